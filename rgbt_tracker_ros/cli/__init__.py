@@ -1,0 +1,1 @@
+"""The rgbt-tracker command: one thin module per subcommand."""

@@ -1,0 +1,1 @@
+"""Benchmark folders, videos, bags and the generated demo scene."""

@@ -1,0 +1,1 @@
+"""From cameras to Frames: pairing, decoding and calibration."""

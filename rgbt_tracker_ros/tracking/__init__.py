@@ -1,0 +1,1 @@
+"""Trackers: arrays in, results out. No ROS and no files."""

@@ -1,0 +1,1 @@
+"""Training without labels: sampling, losses and the loop."""
