@@ -1,0 +1,235 @@
+"""Two streams of images to one stream of pairs, for the live node and for bags alike.
+
+The faster camera leads: each of its frames makes a pair, with the other camera's frame of that moment or else its
+last one. Whether a partner is worth waiting for is predicted from stamps alone, so the pairs do not depend on how
+the two streams interleave, unless a frame is more than `max_wait` late.
+"""
+
+import math
+import statistics
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from rgbt_tracker_ros.rig.pairs import NANOSECONDS, Capture, Pair, SyncSettings, nanoseconds
+from rgbt_tracker_ros.tracking.frame import CAMERAS
+
+MAX_QUEUE = 64
+_SAME_RATE = 1.25  # periods within this ratio count as equal
+
+
+class _Stream:
+    """One camera's captures. `current` and `period` follow what has been paired, not what has arrived."""
+
+    def __init__(self) -> None:
+        self.queue: deque[Capture] = deque()
+        self.newest: Capture | None = None
+        self.current: Capture | None = None
+        self.period: int | None = None
+        self.awaited = True
+        self._intervals: deque[int] = deque(maxlen=5)
+
+    def advance(self) -> Capture:
+        capture = self.queue.popleft()
+        if self.current is not None:
+            self._intervals.append(capture.time - self.current.time)
+            self.period = statistics.median_low(self._intervals)
+        self.current = capture
+        return capture
+
+    @property
+    def due(self) -> float:
+        """When the next frame should be stamped, in nanoseconds."""
+        return self.current.time + self.period if self.current and self.period else -math.inf
+
+
+class Pairer:
+    """`push` each image as it arrives, then `pop` the pairs that are ready. It never looks inside a message.
+
+    `counts` holds how often each (camera, event) happened. The events are received, matched, unstamped, and the
+    reasons for leaving a frame out: repeated, too_fast and other_clock.
+    """
+
+    def __init__(
+        self,
+        settings: SyncSettings | None = None,
+        reference: str = "rgb",
+        cameras: Sequence[str] = CAMERAS,
+        calibrated_offset: float = 0.0,
+    ) -> None:
+        """`cameras` are those to expect. `calibrated_offset` adds to `settings.thermal_offset`."""
+        self.settings = settings or SyncSettings()
+        self.reference = reference
+        self.cameras = tuple(cameras)
+        self.counts: Counter[tuple[str, str]] = Counter()
+        self.deadline = math.inf  # when `pop` may have more to give, even if nothing arrives
+        self._calibrated_offset = calibrated_offset
+        self._other = "thermal" if reference == "rgb" else "rgb"
+        self._streams = {camera: _Stream() for camera in CAMERAS}
+        for camera, stream in self._streams.items():
+            stream.awaited = camera in self.cameras
+        self._emitted: float = -math.inf
+        self._in_step = False
+        self._restart = False
+        self._apart_since: float | None = None
+
+    def configure(self, settings: SyncSettings) -> None:
+        if settings.thermal_offset != self.settings.thermal_offset:
+            self._streams[self._other] = _Stream()  # its times move, which is no restart
+            self._emitted = -math.inf
+        self.settings = settings
+
+    def capture(self, camera: str, stamp: int, message: Any, arrival: float) -> Capture:
+        """The image with its time on the reference camera's clock."""
+        newest = self._streams[camera].newest
+        # One stamp of zero may be the start of a recording; two are a driver that does not stamp.
+        unstamped = stamp == 0 and newest is not None and newest.stamp == 0
+        if unstamped and self.settings.stamps == "header":
+            self.counts[camera, "unstamped"] += 1
+        time = nanoseconds(arrival) if unstamped or self.settings.stamps == "arrival" else stamp
+        if camera != self.reference:
+            offset = nanoseconds(self.settings.thermal_offset + self._calibrated_offset)
+            time += offset if camera == "thermal" else -offset
+        return Capture(camera, message, stamp, time, arrival)
+
+    def push(self, camera: str, stamp: int, message: Any, arrival: float) -> None:
+        """`stamp` is the header's, in nanoseconds. `arrival` is in seconds: a bag's receive time, or the clock."""
+        self.counts[camera, "received"] += 1
+        capture, stream = self.capture(camera, stamp, message, arrival), self._streams[camera]
+        if stream.newest is not None:
+            step = (capture.time - stream.newest.time) / NANOSECONDS
+            if step < -self.settings.max_offset:
+                self._restart |= camera == self.reference or not self._is_alive(self.reference, arrival)
+                stream = self._streams[camera] = _Stream()
+                self._apart_since = None
+                if self._restart:
+                    self._emitted = -math.inf
+            elif step * self.settings.max_rate < 1:
+                self.counts[camera, "repeated" if step <= 0 else "too_fast"] += 1
+                return
+        stream.newest = capture
+        stream.queue.append(capture)
+        if not stream.awaited:
+            lateness = self.thermal_lateness or 0.0
+            stream.awaited = (lateness if camera == "thermal" else -lateness) < self.settings.max_wait
+
+    def pop(self, now: float) -> list[Pair]:
+        """The pairs that are ready at `now`, on the clock of `arrival`, oldest first. Infinity waits for nothing."""
+        self.deadline = math.inf
+        pairs = list(self._pop_apart(now) if self._clocks_apart() else self._pop_together(now))
+        if self.settings.policy == "adaptive" or len(self.cameras) == 1:
+            return pairs
+        exact = self.settings.policy == "exact"
+        return [pair for pair in pairs if pair.matched and not (exact and len({c.time for c in pair.captures}) > 1)]
+
+    def pairs(self, images: Iterable[tuple[str, int, Any, float]]) -> Iterator[Pair]:
+        """Pair a whole recording of `push` arguments, in the order in which it was received."""
+        for camera, stamp, message, arrival in images:
+            while self.deadline < arrival:
+                yield from self.pop(self.deadline)
+            self.push(camera, stamp, message, arrival)
+            yield from self.pop(arrival)
+        yield from self.pop(math.inf)
+
+    @property
+    def thermal_lateness(self) -> float | None:
+        """Seconds by which thermal frames arrive after the RGB frames of the same time: delay, or clock offset."""
+        rgb, thermal = (self._streams[camera].newest for camera in CAMERAS)
+        if rgb is None or thermal is None:
+            return None
+        return thermal.arrival - rgb.arrival - (thermal.time - rgb.time) / NANOSECONDS
+
+    def _pop_together(self, now: float) -> Iterator[Pair]:
+        self._apart_since = None
+        while True:
+            leader, follower = self._by_rate()
+            if not leader.queue:
+                if not follower.queue:
+                    return
+                head = follower.queue[0]
+                if self._waits_for(leader, head.arrival + max(leader.due - head.time, 0) / NANOSECONDS, now):
+                    return
+                yield from self._emit(follower.advance(), leader.current, self._tolerance(leader, head))
+                continue
+            head = leader.queue[0]
+            tolerance = self._tolerance(leader, head)
+            has_partner = follower.current is not None and head.time - follower.current.time <= tolerance
+            if not has_partner and (self._in_step or follower.due <= head.time + tolerance):
+                if not follower.queue:
+                    if self._waits_for(follower, head.arrival, now):
+                        return
+                elif follower.queue[0].time <= head.time + tolerance:
+                    passed = follower.advance()
+                    if passed.time < head.time - tolerance and follower.due <= head.time + tolerance:
+                        # A newer frame will take its place, so it gets a box of its own.
+                        yield from self._emit(passed, leader.current, tolerance)
+                    continue
+            yield from self._emit(leader.advance(), follower.current, tolerance)
+            self._in_step = has_partner and (follower.period or 0) <= _SAME_RATE * (leader.period or 0)
+
+    def _pop_apart(self, now: float) -> Iterator[Pair]:
+        """The stamps cannot be compared: use the reference camera, or the other while that one is silent."""
+        reference, other = self._streams[self.reference], self._streams[self._other]
+        heads = [stream.queue[0].arrival for stream in (reference, other) if stream.queue]
+        if not heads:
+            return
+        if self._apart_since is None:
+            self._apart_since = min(heads)
+        # After a loop or a pause the second camera's stamps follow in a moment.
+        if reference.awaited and other.awaited and now < self._apart_since + self.settings.max_wait:
+            self.deadline = self._apart_since + self.settings.max_wait
+            return
+        while reference.queue:
+            self._emitted = -math.inf
+            yield from self._emit(reference.advance(), None, 0)
+        while other.queue:
+            capture = other.advance()
+            if self._is_alive(self.reference, capture.arrival):
+                self.counts[capture.camera, "other_clock"] += 1
+            else:
+                self._emitted = -math.inf
+                yield from self._emit(capture, None, 0)
+
+    def _emit(self, capture: Capture, partner: Capture | None, tolerance: int) -> Iterator[Pair]:
+        if capture.time <= self._emitted:
+            return
+        if partner is not None and abs(capture.time - partner.time) > nanoseconds(self.settings.max_age) + tolerance:
+            partner = None
+        matched = partner is not None and abs(capture.time - partner.time) <= tolerance
+        lead = partner if partner and matched and partner.camera == self.reference else capture
+        if lead.time <= self._emitted:
+            return
+        self._emitted = max(capture.time, partner.time if partner and matched else capture.time)
+        for camera in CAMERAS if matched else ():
+            self.counts[camera, "matched"] += 1
+        restart, self._restart = self._restart, False
+        rgb, thermal = (capture, partner) if capture.camera == "rgb" else (partner, capture)
+        yield Pair(rgb, thermal, lead, matched, restart)
+
+    def _by_rate(self) -> tuple[_Stream, _Stream]:
+        reference, other = self._streams[self.reference], self._streams[self._other]
+        if reference.period and other.period and other.period * _SAME_RATE < reference.period:
+            return other, reference
+        return reference, other
+
+    def _tolerance(self, leader: _Stream, capture: Capture) -> int:
+        """Under half a frame, so that a partner is the nearest frame."""
+        slop = nanoseconds(self.settings.slop)
+        return min(slop, abs(capture.time - leader.current.time) // 2) if leader.current else slop
+
+    def _waits_for(self, stream: _Stream, expected: float, now: float) -> bool:
+        """A camera that has missed one deadline is not waited for again until it is on time."""
+        crowded = any(len(other.queue) > MAX_QUEUE for other in self._streams.values())
+        stream.awaited &= now < expected + self.settings.max_wait and not crowded
+        if stream.awaited:
+            self.deadline = expected + self.settings.max_wait
+        return stream.awaited
+
+    def _clocks_apart(self) -> bool:
+        rgb, thermal = (self._streams[camera].newest for camera in CAMERAS)
+        return bool(rgb and thermal and abs(rgb.time - thermal.time) > nanoseconds(self.settings.max_offset))
+
+    def _is_alive(self, camera: str, now: float) -> bool:
+        stream = self._streams[camera]
+        patience = self.settings.max_wait + min((stream.period or 0) / NANOSECONDS, self.settings.max_offset)
+        return stream.newest is not None and now - stream.newest.arrival < patience
