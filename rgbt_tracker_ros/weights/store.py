@@ -1,0 +1,97 @@
+"""Weights files: safetensors whose metadata holds the format version, the architecture and the provenance."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from rgbt_tracker_ros.resources import resource_path
+from rgbt_tracker_ros.tracking.network import Architecture, FeatureNetwork
+
+FORMAT_VERSION = 1
+SHIPPED_NAME = "rgbt.safetensors"
+# safetensors writes metadata keys in a random order; with one key, equal weights give equal files.
+_METADATA_KEY = "rgbt_tracker_ros"
+
+
+def resolve_weights(weights: str | Path | None = None) -> Path:
+    """The file that `weights` means: a path, or the file name of a shipped model. Nothing means the default."""
+    if not weights:
+        return resource_path("models", SHIPPED_NAME)
+    path = Path(weights).expanduser()
+    if str(weights) == path.name and not path.exists() and resource_path("models", path.name).is_file():
+        return resource_path("models", path.name)
+    return path
+
+
+def untrained_network(seed: int = 0, architecture: Architecture | None = None) -> FeatureNetwork:
+    """A freshly initialised network. The global random state is left alone."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return FeatureNetwork(architecture or Architecture()).eval()
+
+
+def save_network(path: str | Path, network: FeatureNetwork, provenance: Mapping[str, Any] | None = None) -> None:
+    """Write the weights, with `provenance` (anything that JSON holds) saying how they were made."""
+    header = {"architecture": network.architecture.values(), "provenance": dict(provenance or {})}
+    write_tensors(Path(path), "weights", network.state_dict(), header)
+
+
+def load_network(path: str | Path) -> FeatureNetwork:
+    """The network in a weights file, on the CPU and in evaluation mode."""
+    tensors, header = read_tensors(Path(path), "weights")
+    try:
+        network = untrained_network(architecture=Architecture().updated(header["architecture"]))
+    except (KeyError, AttributeError, ValueError) as error:
+        raise ValueError(f"{path} records no usable architecture: {error}") from error
+    if {name: t.shape for name, t in tensors.items()} != {name: t.shape for name, t in network.state_dict().items()}:
+        raise ValueError(f"{path} holds tensors that do not fit the architecture that it records")
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise ValueError(f"{path} holds weights that are not finite")
+    network.load_state_dict(tensors)
+    return network
+
+
+def read_provenance(path: str | Path) -> dict[str, Any]:
+    """How the weights in a file were made."""
+    return read_tensors(Path(path), "weights")[1].get("provenance", {})
+
+
+def weights_hash(path: str | Path) -> str:
+    """The file's SHA-256, as `sha256sum` prints it."""
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], header: Mapping[str, Any]) -> None:
+    """Write a file of this project's format atomically: a kill leaves the old file or the new one."""
+    metadata = {_METADATA_KEY: json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **header})}
+    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    partial = path.with_name(path.name + ".partial")
+    partial.write_bytes(safetensors.torch.save(plain, metadata))
+    partial.replace(path)
+
+
+def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and the header that `write_tensors` stored as `kind`."""
+    if not path.is_file():
+        raise ValueError(f"the {kind} file {path} " + ("is a folder" if path.is_dir() else "does not exist"))
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            header = json.loads((file.metadata() or {}).get(_METADATA_KEY, "null"))
+            if not isinstance(header, dict) or header.get("kind") != kind:
+                raise ValueError(f"{path} is not a {kind} file of rgbt_tracker_ros")
+            if header.get("format_version") != FORMAT_VERSION:
+                raise ValueError(
+                    f"{path} has format version {header.get('format_version')}, and this release reads "
+                    f"version {FORMAT_VERSION}: upgrade rgbt_tracker_ros"
+                )
+            names = file.keys()
+            return {name: file.get_tensor(name).clone() for name in names}, header
+    except (safetensors.SafetensorError, json.JSONDecodeError) as error:
+        raise ValueError(f"{path} is truncated or is not a safetensors file ({error})") from error
