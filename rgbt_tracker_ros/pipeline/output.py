@@ -1,0 +1,34 @@
+"""What the pipeline makes of one pair."""
+
+from dataclasses import dataclass
+
+from rgbt_tracker_ros.rig.pairs import Capture
+from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.frame import Frame
+from rgbt_tracker_ros.tracking.result import TrackResult, TrackState
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    """A result in the reference camera's present pixel grid.
+
+    stamp: nanoseconds on the reference camera's clock; the header stamp of `capture`, the image used.
+    The result's response is empty where the tracker made none: on a target's first frame, and with no image.
+    """
+
+    stamp: int
+    capture: Capture
+    frame: Frame
+    result: TrackResult
+
+    @property
+    def box(self) -> Box:
+        return self.result.box
+
+    @property
+    def confidence(self) -> float:
+        return self.result.confidence
+
+    @property
+    def state(self) -> TrackState:
+        return self.result.state

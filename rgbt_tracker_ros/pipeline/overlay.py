@@ -1,0 +1,137 @@
+"""A picture of what the tracker sees and says."""
+
+import cv2
+import numpy as np
+
+from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.frame import CAMERAS, Frame
+from rgbt_tracker_ros.tracking.result import TrackResult, TrackState
+
+_COLOURS = {  # BGR
+    TrackState.TRACKING: (80, 230, 60),
+    TrackState.UNCERTAIN: (0, 200, 255),
+    TrackState.LOST: (70, 70, 255),
+}
+_WHITE = (255, 255, 255)
+_INSET_SHARE = 0.3
+_RANGE_RATE = 0.2
+
+
+class Overlay:
+    """Draws frames in turn. The reference camera is at the origin in its own pixels, so clicks on it are valid.
+
+    `layout` puts the other camera in an "inset", "side_by_side", or nowhere ("none").
+    """
+
+    def __init__(self, layout: str = "side_by_side") -> None:
+        self.layout = layout
+        self._shapes: dict[str, tuple[int, int]] = {}
+        self._range: np.ndarray | None = None
+
+    def draw(self, frame: Frame, result: TrackResult | None) -> np.ndarray:
+        """(H, W, 3) uint8 BGR. `result` is None while there is no target."""
+        other = next(camera for camera in CAMERAS if camera != frame.reference)
+        for camera in CAMERAS:
+            if (image := frame.image(camera)) is not None:
+                self._shapes[camera] = (image.shape[0], image.shape[1])
+        height, width = self._shapes.get(frame.reference) or self._shapes.get(other, (240, 320))
+        box = result.box if result and result.state is not TrackState.LOST else None
+        colour = _COLOURS[result.state] if result else _WHITE
+
+        if frame.image(frame.reference) is None and frame.image(other) is not None and self.layout != "side_by_side":
+            picture = self._in_reference_grid(frame, other, box, (width, height))
+            _outline(picture, box, None, colour)
+        else:
+            picture = self._panel(frame, frame.reference, box, colour, (width, height))
+            if other in self._shapes and self.layout != "none":
+                picture = self._with_other(picture, frame, other, box, colour)
+        _caption(picture, _summary(result), colour)
+        return picture
+
+    def _with_other(self, picture: np.ndarray, frame: Frame, other: str, box: Box | None, colour: tuple) -> np.ndarray:
+        height, width = picture.shape[:2]
+        rows, columns = self._shapes[other]
+        scale = height / rows if self.layout == "side_by_side" else _INSET_SHARE * min(height / rows, width / columns)
+        size = (max(round(columns * scale), 1), max(round(rows * scale), 1))
+        panel = self._panel(frame, other, box, colour, size)
+        if self.layout == "side_by_side":
+            return np.hstack([picture, panel])
+        in_the_way = box and box.intersection(Box(width - size[0], height - size[1], *size))
+        left = 0 if in_the_way else width - size[0]
+        picture[height - size[1] :, left : left + size[0]] = panel
+        return picture
+
+    def _panel(self, frame: Frame, camera: str, box: Box | None, colour: tuple, size: tuple[int, int]) -> np.ndarray:
+        image = frame.image(camera)
+        if image is None:
+            return np.zeros((size[1], size[0], 3), np.uint8)
+        panel = self._displayed(image, _corners(box, frame.reference_to(camera)))
+        scale = np.diag([size[0] / image.shape[1], size[1] / image.shape[0], 1.0])
+        if panel.shape[1::-1] != size:
+            panel = cv2.resize(panel, size)
+        to_camera = frame.reference_to(camera)
+        _outline(panel, box, scale if to_camera is None else scale @ to_camera, colour)
+        return panel
+
+    def _in_reference_grid(self, frame: Frame, camera: str, box: Box | None, size: tuple[int, int]) -> np.ndarray:
+        image, to_camera = frame.image(camera), frame.reference_to(camera)
+        assert image is not None
+        picture = self._displayed(image, _corners(box, to_camera))
+        if to_camera is None:
+            return picture
+        return cv2.warpPerspective(picture, to_camera, size, flags=cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR)
+
+    def _displayed(self, image: np.ndarray, corners: np.ndarray | None) -> np.ndarray:
+        if image.ndim == 3:
+            return cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
+        if image.dtype != np.uint8:
+            low, high = self._display_range(image, corners)
+            scaled = (image.astype(np.float32) - low) * (255 / max(high - low, 1e-6))
+            cv2.patchNaNs(scaled, 0)
+            image = scaled.clip(0, 255, out=scaled).astype(np.uint8)
+        return cv2.cvtColor(image, cv2.COLOR_GRAY2BGR)
+
+    def _display_range(self, image: np.ndarray, corners: np.ndarray | None) -> tuple[float, float]:
+        """Most of the scene and of the target, however small, followed smoothly unless the level jumps."""
+        regions = [image]
+        if corners is not None:
+            (left, top), (right, bottom) = (end.clip(0, 1e6).astype(int) for end in (corners.min(0), corners.max(0)))
+            regions.append(image[top:bottom, left:right])
+        samples = [region[:: len(region) // 48 + 1, :: region.shape[1] // 48 + 1] for region in regions]
+        ends = [np.percentile(finite, (1, 99)) for each in samples if (finite := each[np.isfinite(each)]).size]
+        if not ends:
+            return 0.0, 1.0
+        wanted = np.array([np.min(ends), np.max(ends)])
+        if self._range is None or np.abs(wanted - self._range).max() > np.ptp(wanted) / 2:
+            self._range = wanted
+        self._range = self._range + _RANGE_RATE * (wanted - self._range)
+        return float(self._range[0]), float(self._range[1])
+
+
+def _corners(box: Box | None, homography: np.ndarray | None) -> np.ndarray | None:
+    if box is None:
+        return None
+    corners = np.array(box.corners)
+    return corners if homography is None else cv2.perspectiveTransform(corners[None], homography)[0]
+
+
+def _outline(picture: np.ndarray, box: Box | None, homography: np.ndarray | None, colour: tuple) -> None:
+    if (corners := _corners(box, homography)) is not None:
+        points = np.round(corners.clip(-1e5, 1e5) - 0.5).astype(np.int32)
+        cv2.polylines(picture, [points], True, colour, max(round(len(picture) / 300), 1), cv2.LINE_AA)
+
+
+def _summary(result: TrackResult | None) -> str:
+    if result is None:
+        return "NO TARGET"
+    weights = "  ".join(f"{camera} {weight:.0%}" for camera, weight in result.camera_weights.items())
+    return f"{result.state.value} {result.confidence:.2f}   {weights}"
+
+
+def _caption(picture: np.ndarray, text: str, colour: tuple) -> None:
+    scale = max(len(picture) / 900, 0.3)
+    thickness = max(round(scale * 1.5), 1)
+    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, thickness)
+    picture[: 2 * height, : width + height] //= 4
+    origin = (height // 2, height * 3 // 2)
+    cv2.putText(picture, text, origin, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness, cv2.LINE_AA)

@@ -1,0 +1,151 @@
+"""Every parameter of the node. One file of them serves the node and the command line."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from rgbt_tracker_ros.rig.pairs import SyncSettings
+from rgbt_tracker_ros.settings import Settings, flatten, setting
+from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.frame import CAMERAS
+from rgbt_tracker_ros.tracking.settings import TrackerSettings
+
+_TRANSPORTS = ("raw", "compressed")
+_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
+
+@dataclass(frozen=True)
+class CatchUpSettings(Settings):
+    seconds: float = setting(5.0, "How old a frame may be for a target to be started on it", 0.0, 60.0)
+    megabytes: int = setting(128, "Memory for those frames; past it they are thinned out evenly", 1, 16384)
+    steps: int = setting(60, "Most frames that are tracked on the way from that frame to the newest", 1, 1000)
+
+
+@dataclass(frozen=True)
+class PipelineSettings(Settings):
+    tracker: str = setting("rgbt", "rgbt uses both cameras, ramct the thermal one", choices=("rgbt", "ramct"))
+    initial_box: tuple = setting((), "[x, y, width, height] of the target in the first frame, and after each loop")
+    reference_camera: str = setting(
+        "auto",
+        "The camera whose pixel grid and frame_id every box uses; auto is rgb, or thermal for ramct",
+        choices=("auto", *CAMERAS),
+    )
+    calibration: str = setting("", "A file from rgbt-tracker align")
+    alignment: str = setting(
+        "auto",
+        "auto uses the calibration, or takes images of one size as aligned; tf derives it from both CameraInfos "
+        "and TF; none uses the reference camera alone",
+        choices=("auto", "tf", "none"),
+    )
+    sync: SyncSettings = field(default_factory=SyncSettings)
+    catch_up: CatchUpSettings = field(default_factory=CatchUpSettings)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        numbers = self.initial_box
+        if numbers and not (
+            len(numbers) == 4
+            and all(isinstance(number, int | float) and math.isfinite(number) for number in numbers)
+            and min(numbers[2:]) > 0
+        ):
+            raise ValueError(f"initial_box must be [x, y, width, height] with a positive size, not {list(numbers)}")
+        if self.calibration and self.alignment != "auto":
+            raise ValueError(f"calibration is set, but alignment is {self.alignment}: choose one")
+
+    @property
+    def reference(self) -> str:
+        if self.reference_camera != "auto":
+            return self.reference_camera
+        return "thermal" if self.tracker == "ramct" else "rgb"
+
+    @property
+    def cameras(self) -> tuple[str, ...]:
+        """The cameras to listen to."""
+        alone = self.alignment == "none" or (self.tracker == "ramct" and self.reference == "thermal")
+        return (self.reference,) if alone else CAMERAS
+
+    @property
+    def first_box(self) -> Box | None:
+        return Box(*self.initial_box) if self.initial_box else None
+
+
+@dataclass(frozen=True)
+class QosSettings(Settings):
+    reliability: str = setting(
+        "auto", "Of the image subscriptions; auto matches each camera's", choices=("auto", "reliable", "best_effort")
+    )
+    depth: int = setting(5, "Images of each camera that may wait in the middleware", 1, 1000)
+
+
+@dataclass(frozen=True)
+class NodeSettings(TrackerSettings, PipelineSettings):
+    device: str = setting("auto", "auto, cpu, cuda or cuda:N")
+    weights: str = setting("", "A file from rgbt-tracker train; empty for the shipped weights")
+    threads: int = setting(1, "CPU threads for torch and OpenCV", 1, 256)
+    autostart: bool = setting(True, "Configure and activate at start; false leaves that to a lifecycle manager")
+    rgb_transport: str = setting("raw", "compressed subscribes to the topic's /compressed", choices=_TRANSPORTS)
+    thermal_transport: str = setting("raw", "The same for the thermal camera", choices=_TRANSPORTS)
+    image_decoder: str = setting("numpy", "What turns messages into arrays", choices=("numpy", "cv_bridge"))
+    publish_detections: bool = setting(
+        True, "Publish ~/detections and subscribe to ~/target_detection, which need vision_msgs"
+    )
+    target_distance: float = setting(
+        10.0, "Metres at which the cameras are aligned, with alignment tf", 0.05, 1e6, live=True
+    )
+    timeout: float = setting(0.5, "Seconds without a usable image after which LOST is published", 0.01, 3600, live=True)
+    backlog: int = setting(
+        1, "Waiting pairs that are tracked, counted from the newest; older ones are dropped", 1, 1000, live=True
+    )
+    overlay_layout: str = setting(
+        "inset", "Where ~/overlay shows the second camera", choices=("inset", "side_by_side", "none"), live=True
+    )
+    qos: QosSettings = field(default_factory=QosSettings)
+
+    def with_parameters(self, parameters: Mapping[str, Any]) -> "NodeSettings":
+        """A copy with ROS parameters applied, less those that ROS itself defines and those left empty."""
+        named = flatten(parameters).items()
+        defaults = NodeSettings().values()
+        return self.updated(
+            {
+                name: defaults.get(name) if value is None else value
+                for name, value in named
+                if name.partition(".")[0] not in _ROS_OWN
+            }
+        )
+
+
+def read_parameters(path: str | Path) -> dict[str, Any]:
+    """What a ROS parameter file holds for the node rgbt_tracker, in any namespace, by dotted name."""
+    try:
+        document = yaml.safe_load(Path(path).read_bytes())
+    except yaml.YAMLError as error:
+        raise ValueError(f"{path}: {' '.join(str(error).split())}") from error
+    entries = flatten(document).items() if isinstance(document, Mapping) else ()
+    parameters = {}
+    for dotted, value in entries:
+        node, _, name = dotted.partition(".ros__parameters.")
+        if name and node.replace(".", "/").rpartition("/")[2] in ("rgbt_tracker", "*", "**"):
+            parameters[name] = _as_ros_reads(value)
+    if not parameters:
+        raise ValueError(f"{path} has no parameters under 'rgbt_tracker: ros__parameters:' or '/**: ros__parameters:'")
+    return parameters
+
+
+def load_settings(path: str | Path) -> NodeSettings:
+    parameters = read_parameters(path)
+    try:
+        return NodeSettings().with_parameters(parameters)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error
+
+
+def _as_ros_reads(value: Any) -> Any:
+    """1e-4 is a number to ROS, but text to PyYAML."""
+    try:
+        return float(value) if isinstance(value, str) and "e" in value.lower() else value
+    except ValueError:
+        return value
