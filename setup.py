@@ -1,0 +1,52 @@
+"""One description for both builds, pip's and colcon's."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "rgbt_tracker_ros"
+
+
+def shared(folder: str) -> list[tuple[str, list[str]]]:
+    """Every file under `folder`, installed where ROS and `resources.resource_path` look for it."""
+    files = sorted(path for path in Path(folder).rglob("*") if path.is_file() and "__pycache__" not in path.parts)
+    return [(f"share/{NAME}/{path.parent.as_posix()}", [path.as_posix()]) for path in files]
+
+
+setup(
+    name=NAME,
+    version=re.findall(r"<version>(.+)</version>", Path("package.xml").read_text(encoding="utf-8"))[0],
+    description="Real-time single-target tracking with RGB and thermal cameras, for ROS 2 and Python",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={"": ["*.css", "*.html", "*.js"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        *shared("config"),
+        *shared("launch"),
+        *shared("models"),
+    ],
+    install_requires=re.findall(r"(?m)^\w.*", Path("requirements.txt").read_text(encoding="utf-8")),
+    extras_require={
+        "opencv": ["opencv-python-headless>=4.5,<5"],
+        # Community wheels of Jazzy, for a machine with no ROS. Never for a robot.
+        "demo": [
+            "ros-rclpy[fastrtps]==7.1.6",
+            "ros-diagnostic-msgs==5.3.6",
+            "ros-sensor-msgs==5.3.6",
+            "ros-std-srvs==5.3.6",
+            "ros-wheels-bootstrapper==0.1.2",
+        ],
+        "test": ["pytest"],
+    },
+    entry_points={
+        "console_scripts": [
+            f"rgbt-tracker = {NAME}.cli.main:main",
+            *(f"{node} = {NAME}.ros.{node}:main" for node in ("tracker_node", "ramct_node", "replay", "select_target")),
+        ]
+    },
+    zip_safe=False,
+)
