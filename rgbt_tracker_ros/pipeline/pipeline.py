@@ -40,6 +40,7 @@ class Pipeline:
         self.settings = settings = settings or PipelineSettings()
         self.framer = Framer(settings.reference, calibration, tracker.cameras, decode, settings.alignment == "auto")
         self.latest: Output | None = None  # None while there is no target
+        self.targets = 0  # how many have been started
         self._history = History(settings.catch_up)
         self._waiting = settings.first_box  # a box whose frame has not come yet
         self._waiting_for = 0
@@ -53,13 +54,13 @@ class Pipeline:
         Returns None if that frame is still to come.
         """
         pairs = self._history.pairs
-        ahead = stamp - self._stamp(pairs[-1].lead) if stamp and pairs else 0
+        ahead = stamp - self.stamp(pairs[-1].lead) if stamp and pairs else 0
         if not pairs or _SAME_FRAME < ahead < nanoseconds(self.settings.sync.max_offset):
             self._waiting, self._waiting_for = box, stamp if pairs else 0
             return None
         if ahead >= -_SAME_FRAME:  # far ahead is another clock, whose "now" is the newest frame
             return self._start_on_newest(box)
-        if stamp < self._stamp(pairs[0].lead) - nanoseconds(self.settings.sync.max_age):
+        if stamp < self.stamp(pairs[0].lead) - nanoseconds(self.settings.sync.max_age):
             raise ValueError(
                 f"it is stamped {-ahead / NANOSECONDS:.1f} s before the newest frame, and its own frame is not kept "
                 f"(catch_up.seconds is {self.settings.catch_up.seconds:g}); stamp 0 means the newest frame"
@@ -78,6 +79,7 @@ class Pipeline:
             cause = self.framer.unaligned or "; ".join(self.framer.refusals.values()) or "its camera is silent"
             raise ValueError(f"its frame has no usable image: {cause}")
         self.tracker.init(frame, box)
+        self.targets += 1
         self._waiting, self._grid = None, self._size()
         blind = self.framer.calibration is None and self.framer.reference not in self.framer.sizes
         self._began_blind = pair.lead.time if blind else None
@@ -102,13 +104,18 @@ class Pipeline:
         weights = dict.fromkeys(self.tracker.cameras, 0.0)
         return TrackResult(self.latest.box, 0.0, TrackState.LOST, _NO_RESPONSE, weights)
 
+    def stamp(self, capture: Capture) -> int:
+        """The stamp of a box from this capture: its own, moved by any offset to the reference camera's clock."""
+        by_header = self.settings.sync.stamps == "header" and capture.camera != self.framer.reference
+        return capture.time if by_header or capture.stamp == 0 else capture.stamp
+
     def _receive(self, pair: Pair, follow: Callable[[Pair], Output | None]) -> Output | None:
         self._history.add(pair)
         if pair.restart and self.settings.first_box:
             self.latest, self._waiting, self._waiting_for = None, self.settings.first_box, 0
         if self._began_blind is not None and pair.capture(self.framer.reference):
             self._meet_reference(pair)
-        if self._waiting and (pair.restart or self._stamp(pair.lead) >= self._waiting_for - _SAME_FRAME):
+        if self._waiting and (pair.restart or self.stamp(pair.lead) >= self._waiting_for - _SAME_FRAME):
             box = self._waiting
             if _usable(pair, self.framer.frame(pair, box)):
                 self._waiting = None
@@ -160,12 +167,8 @@ class Pipeline:
 
     def _output(self, pair: Pair, captures: list[Capture], frame: Frame, result: TrackResult) -> Output:
         capture = pair.lead if pair.lead in captures else captures[0]
-        self.latest = Output(self._stamp(capture), capture, frame, result)
+        self.latest = Output(self.stamp(capture), capture, frame, result)
         return self.latest
-
-    def _stamp(self, capture: Capture) -> int:
-        by_header = self.settings.sync.stamps == "header" and capture.camera != self.framer.reference
-        return capture.time if by_header or capture.stamp == 0 else capture.stamp
 
     def _size(self) -> Size:
         """Of the reference camera, or what must be assumed of it while it has sent nothing."""

@@ -1,0 +1,68 @@
+"""The tracker node. An argument that is not given leaves the value in params_file, or the default, as it is."""
+
+import re
+from pathlib import Path
+
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+from launch_ros.parameter_descriptions import ParameterValue
+
+from launch import LaunchContext, LaunchDescription
+
+ARGUMENTS = {
+    "tracker": "rgbt (the default) or ramct",
+    "rgb_topic": "The RGB camera's image topic; the default is rgb/image_raw",
+    "thermal_topic": "The thermal camera's image topic; the default is thermal/image_raw",
+    "initial_box": "x,y,width,height of the target in the first frame",
+    "calibration": "A file from rgbt-tracker align",
+    "weights": "A file from rgbt-tracker train",
+    "device": "auto (the default), cpu, cuda or cuda:N",
+    "params_file": "A ROS parameter file, such as a copy of config/tracker.yaml",
+    "namespace": "The node's namespace",
+    "use_sim_time": "true or false",
+    "required": "true ends the whole launch when the node ends",
+}
+
+
+def generate_launch_description() -> LaunchDescription:
+    arguments = [DeclareLaunchArgument(name, default_value="", description=text) for name, text in ARGUMENTS.items()]
+    return LaunchDescription([*arguments, OpaqueFunction(function=_node)])
+
+
+def _node(context: LaunchContext) -> list[Node]:
+    given = {name: value for name in ARGUMENTS if (value := context.launch_configurations[name])}
+    texts = given.keys() & {"tracker", "calibration", "weights", "device"}
+    values = {name: ParameterValue(given[name], value_type=str) for name in texts}
+    if "initial_box" in given:
+        values["initial_box"] = _box(given["initial_box"])
+    if "use_sim_time" in given:
+        values["use_sim_time"] = given["use_sim_time"].lower() in ("true", "1")
+    parameters = [each for each in (_existing(given.get("params_file")), values) if each]
+    remappings = [(f"{c}/image_raw", given[f"{c}_topic"]) for c in ("rgb", "thermal") if f"{c}_topic" in given]
+    return [
+        Node(
+            package="rgbt_tracker_ros",
+            executable="tracker_node",
+            name="rgbt_tracker",
+            namespace=given.get("namespace"),
+            parameters=parameters,
+            remappings=remappings,
+            output="screen",
+            on_exit=Shutdown() if given.get("required") == "true" else None,
+        )
+    ]
+
+
+def _box(text: str) -> list[float]:
+    try:
+        x, y, width, height = map(float, re.split(r"[,;\s]+", text.strip("[]() ")))
+    except ValueError:
+        raise ValueError(f"initial_box must be x,y,width,height, not '{text}'") from None
+    return [x, y, width, height]
+
+
+def _existing(path: str | None) -> str | None:
+    """launch_ros would only warn, and start the node with its defaults."""
+    if path and not Path(path).expanduser().is_file():
+        raise FileNotFoundError(f"params_file {path} does not exist")
+    return path and str(Path(path).expanduser())

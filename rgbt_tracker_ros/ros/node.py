@@ -1,0 +1,90 @@
+"""The tracker as a managed node."""
+
+import gc
+from typing import Any
+
+from rclpy.clock import Clock, ClockType
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from std_srvs.srv import Trigger
+
+from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.ros.equipment import Equipment
+from rgbt_tracker_ros.ros.log import Log
+from rgbt_tracker_ros.ros.loop import TrackingLoop
+from rgbt_tracker_ros.ros.outputs import Outputs
+from rgbt_tracker_ros.ros.parameters import Parameters
+
+_TICK_SECONDS = 0.1
+
+
+class TrackerNode(LifecycleNode):
+    """Configuring loads the tracker and advertises; activating subscribes. With `autostart` it does both itself.
+
+    Raises ValueError or OSError for bad parameters and, with `autostart`, for files that do not load.
+    """
+
+    def __init__(self, tracker: str = "rgbt", **options: Any) -> None:
+        """`tracker` is the default of that parameter. `options` are those of rclpy's Node."""
+        super().__init__("rgbt_tracker", automatically_declare_parameters_from_overrides=True, **options)
+        self.log = Log(self.get_logger())
+        self._equipment: Equipment | None = None
+        self._outputs: Outputs | None = None
+        self._loop: TrackingLoop | None = None
+        self._declared = Parameters(self, NodeSettings(tracker=tracker), self._apply)
+        self.create_service(Trigger, "~/reset", self._reset)
+        # Steady time, so that timeouts work while /clock is paused or absent.
+        self.create_timer(_TICK_SECONDS, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        if self._declared.settings.autostart:
+            self._equipment = Equipment.load(self._declared.settings)  # here, because a transition swallows errors
+            self.trigger_configure()
+            if self.trigger_activate() != TransitionCallbackReturn.SUCCESS:
+                raise ValueError("the node could not be activated")
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        try:
+            self._equipment = self._equipment or Equipment.load(self._declared.settings)
+        except (ValueError, OSError) as error:
+            self.get_logger().error(f"cannot configure: {error}")
+            return TransitionCallbackReturn.FAILURE
+        self._outputs = Outputs(self, self._equipment.vision_msgs)
+        self._declared.frozen = True
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        assert self._equipment and self._outputs
+        settings = self._declared.settings
+        self._loop = TrackingLoop(self, self.log, settings, self._equipment, self._outputs)
+        gc.freeze()  # a full collection would walk all of torch, and cost several frames
+        waiting = "" if settings.initial_box else f"; give it a target on {self.resolve_topic_name('~/target')}"
+        self.log.info(f"{settings.tracker} is ready on {self._equipment.tracker.device}{waiting}")
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        if self._loop:
+            self._loop.close()
+            self._loop = None
+            gc.unfreeze()
+        return TransitionCallbackReturn.SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self.on_deactivate(state)
+        if self._outputs:
+            self._outputs.close()
+        self._equipment = self._outputs = None
+        self._declared.frozen = False
+        return TransitionCallbackReturn.SUCCESS
+
+    on_shutdown = on_error = on_cleanup
+
+    def _tick(self) -> None:
+        if self._loop:
+            self._loop.tick()
+
+    def _apply(self, settings: NodeSettings) -> None:
+        if self._loop:
+            self._loop.configure(settings)
+
+    def _reset(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        response.success = True
+        response.message = "dropped the target" if self._loop and self._loop.reset() else "there was no target"
+        return response

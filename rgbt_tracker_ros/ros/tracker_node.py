@@ -1,0 +1,13 @@
+"""The RGB-T tracker as a node."""
+
+import sys
+
+from rgbt_tracker_ros.ros.running import run_tracker
+
+
+def main() -> int:
+    return run_tracker("rgbt")
+
+
+if __name__ == "__main__":
+    sys.exit(main())
