@@ -1,0 +1,34 @@
+"""Write a sequence as an MCAP bag, ground truth included.
+
+    rgbt-tracker to-bag RGBT234/aftertree aftertree_bag
+
+Images go on /rgb/image_raw and /thermal/image_raw, and labels on /rgb/groundtruth and /thermal/groundtruth.
+"""
+
+import argparse
+from pathlib import Path
+
+from tqdm import tqdm
+
+from rgbt_tracker_ros.cli.options import add_source_options, source_options
+from rgbt_tracker_ros.data.bag_writer import write_bag
+from rgbt_tracker_ros.data.sources import open_source
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("source", nargs="+", type=Path, metavar="SOURCE", help="a sequence, one or two videos, a bag")
+    parser.add_argument("bag", type=Path, metavar="BAG", help="the new bag's folder")
+    parser.add_argument(
+        "--compress", choices=("png", "jpeg"), help="write CompressedImage; png loses nothing, and holds 16 bits"
+    )
+    add_source_options(parser, truth=True, calibration=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    recording = open_source(args.source, source_options(args))
+    images = sum(len(recording.timeline.image_stamps[camera]) for camera in recording.cameras)
+    with tqdm(total=images, unit="image", desc=recording.name, disable=None) as progress:
+        write_bag(recording, args.bag, args.compress, progress.update)
+    labels = "with" if recording.truth else "without"
+    print(f"{args.bag}: {len(recording)} frames of {' and '.join(recording.cameras)}, {labels} ground truth")
+    return 0

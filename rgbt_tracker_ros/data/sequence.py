@@ -1,0 +1,115 @@
+"""A recording kept as frames or videos."""
+
+import heapq
+from collections.abc import Iterable, Iterator
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from rgbt_tracker_ros.data.attributes import read_attributes, tag_files
+from rgbt_tracker_ros.data.labels import Labels, read_labels, to_nanoseconds
+from rgbt_tracker_ros.data.layouts import LABEL_STEPS, MATLAB_BENCHMARKS, OTB_SPANS, Layout
+from rgbt_tracker_ros.data.recording import DEFAULT_RATE, Recording, SourceOptions, StampedImage
+from rgbt_tracker_ros.data.streams import FrameFiles, Reader, Stream, Video, for_camera, guess_camera, list_frames
+from rgbt_tracker_ros.data.tables import read_table
+from rgbt_tracker_ros.rig.pairs import NANOSECONDS
+from rgbt_tracker_ros.tracking.frame import CAMERAS
+
+_TIME_FILES = ("times.csv", "times.txt", "timestamps.csv", "timestamps.txt")
+_CORNER_FILES = ("groundtruth_v", "groundtruth_i")  # GTOT gives two corners
+
+
+class Sequence(Recording):
+    def __init__(self, layout: Layout, options: SourceOptions, path: Path | None = None) -> None:
+        """`path` is what the user named, where that is a video and not the sequence's own folder."""
+        super().__init__(layout.name, path or layout.folder, options)
+        self.layout = layout
+
+    @property
+    def recorded_cameras(self) -> tuple[str, ...]:
+        return tuple(self._streams)
+
+    @property
+    def benchmark(self) -> str:
+        return self.layout.benchmark
+
+    def files(self) -> list[Path]:
+        images = [path for stream in self._streams.values() for path in stream.files]
+        tags = tag_files(self.path) if self.path.is_dir() else []
+        return [*images, *self._label_files.values(), *self._time_files, *tags]
+
+    def with_options(self, options: SourceOptions) -> "Sequence":
+        other = Sequence(self.layout, options, self.path)
+        other.name = self.name
+        return other
+
+    def read(self, cameras: Iterable[str], since: int = 0, until: int | None = None) -> Iterator[StampedImage]:
+        return heapq.merge(*(self._read(camera, since, until) for camera in cameras), key=lambda image: image.stamp_ns)
+
+    def labels(self) -> list[Labels]:
+        origin, step = int(self.benchmark in MATLAB_BENCHMARKS), LABEL_STEPS.get(self.benchmark, 1)
+        return [
+            read_labels(path, camera, corners=path.stem.lower() in _CORNER_FILES, origin=origin, step=step)
+            for camera, path in self._label_files.items()
+        ]
+
+    def attributes(self, frames: int) -> dict[str, np.ndarray]:
+        return read_attributes(self.layout, frames, self.options.attributes) if self.path.is_dir() else {}
+
+    @property
+    def _label_files(self) -> dict[str | None, Path]:
+        return {None: self.options.truth} if self.options.truth else dict(self.layout.labels)
+
+    @property
+    def _time_files(self) -> list[Path]:
+        return [self.path / name for name in _TIME_FILES if (self.path / name).is_file()][:1]
+
+    @cached_property
+    def _streams(self) -> dict[str, Stream]:
+        streams: dict[str, Stream] = {}
+        for camera, path in self.layout.images.items():
+            stream = FrameFiles(self._frame_files(path)) if path.is_dir() else Video(path)
+            streams[camera or self.options.camera or guess_camera(stream)] = stream
+        counts = {camera: len(stream) for camera, stream in streams.items() if isinstance(stream, FrameFiles)}
+        if len(set(counts.values())) > 1:
+            raise ValueError(f"{self.path} has {counts['rgb']} RGB frames but {counts['thermal']} thermal frames")
+        return {camera: streams[camera] for camera in CAMERAS if camera in streams}
+
+    def _frame_files(self, folder: Path) -> list[Path]:
+        frames = list_frames(folder)
+        if not frames:
+            raise ValueError(f"{folder} holds no numbered images")
+        first, last = OTB_SPANS.get(self.layout.name.lower(), (1, len(frames)))
+        return frames[first - 1 : last] if self.benchmark == "otb" and len(frames) >= last else frames
+
+    @cached_property
+    def _stamps(self) -> dict[str, np.ndarray]:
+        streams = self._streams
+        if self._time_files and not self.options.rate:
+            return {camera: self._listed_stamps(len(stream)) for camera, stream in streams.items()}
+        rates = {camera: self.options.rate or stream.rate or DEFAULT_RATE for camera, stream in streams.items()}
+        if len({len(stream) for stream in streams.values()}) == 1:  # frame for frame, whatever each header says
+            rates = dict.fromkeys(rates, next(iter(rates.values())))
+        return {c: (np.arange(len(streams[c])) * NANOSECONDS / rates[c]).round().astype(np.int64) for c in streams}
+
+    def _listed_stamps(self, count: int) -> np.ndarray:
+        path = self._time_files[0]
+        table = read_table(path)
+        if len(table.rows) != count:
+            raise ValueError(f"{path} has {len(table.rows)} times, but there are {count} frames")
+        column = next((i for i, name in enumerate(table.header) if "time" in name or "stamp" in name), 0)
+        times = table.rows[:, min(column, table.rows.shape[1] - 1)]
+        for row in np.flatnonzero(~(np.diff(times, prepend=-1e-9) > 0) | np.isinf(times)):
+            raise ValueError(f"{path}, line {table.lines[row]}: times must rise from 0 or more")
+        return to_nanoseconds(times, table.header[column] if table.header else "")
+
+    def _read(self, camera: str, since: int, until: int | None) -> Iterator[StampedImage]:
+        stamps, reader = self._stamps[camera], self._streams[camera].reader()
+        stop = len(stamps) if until is None else np.searchsorted(stamps, until, "right")
+        for index in range(np.searchsorted(stamps, since), stop):
+            yield StampedImage(camera, int(stamps[index]), int(stamps[index]), partial(_load, reader, index, camera))
+
+
+def _load(reader: Reader, index: int, camera: str) -> np.ndarray:
+    return for_camera(reader(index), camera)

@@ -1,0 +1,87 @@
+"""Tables of numbers as people save them: any usual separator, a byte-order mark, blank rows, a title, a header."""
+
+import math
+import re
+from array import array
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+MAX_TABLE_BYTES = 256 * 2**20
+_MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-")
+
+
+@dataclass(frozen=True)
+class Table:
+    """header: the names of the columns in lower case, if any. rows: (N, columns), short rows padded with NaN."""
+
+    header: tuple[str, ...]
+    rows: np.ndarray
+    widths: np.ndarray  # how many cells each row had
+    lines: np.ndarray  # each row's line number
+
+
+def read_table(path: Path) -> Table:
+    """Text is allowed above the numbers, in comments (#) and in columns that a header names; there it reads as NaN."""
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise ValueError(f"{path} is larger than the limit of {MAX_TABLE_BYTES >> 20} MiB for a table")
+    header: tuple[str, ...] = ()
+    values, widths, lines = array("d"), array("q"), array("q")
+    textual: set[int] = set()
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        for number, line in enumerate(file, 1):
+            if "\0" in line:
+                raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8")
+            comment = line.lstrip().startswith(("#", "%"))
+            cells = _cells(line.lstrip("#% ") if comment else line)
+            if not any(cells) or (comment and lines):
+                continue
+            numbers = [_number(cell) for cell in cells]
+            if not lines and (comment or _is_heading(cells, numbers)):
+                names = tuple(cell.lower() for cell in cells)
+                header = names if sum(map(bool, names)) >= sum(map(bool, header)) or not comment else header
+                continue
+            words = {column for column, value in enumerate(numbers) if value is None}
+            if not lines and len(header) >= len(cells):
+                textual = words
+            for column in sorted(words - textual):
+                raise ValueError(f"{path}, line {number}: {cells[column][:40]!r} is not a number")
+            while len(cells) > max(len(header), 1) and not cells[-1]:
+                cells.pop()
+            values.extend(math.nan if value is None else value for value in numbers[: len(cells)])
+            widths.append(len(cells))
+            lines.append(number)
+    counts = np.array(widths, np.int64)
+    columns = int(counts.max(initial=0))
+    if len(counts) * columns > MAX_TABLE_BYTES // 2:
+        raise ValueError(f"{path}, line {lines[int(counts.argmax())]}: {columns} values in a row are too many")
+    rows = np.full((len(counts), columns), np.nan)
+    rows[np.arange(columns) < counts[:, None]] = values
+    return Table(header, rows, counts, np.array(lines, np.int64))
+
+
+def _cells(line: str) -> list[str]:
+    line = line.strip("\r\n\x1a").replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
+    tabbed = "\t" in line.strip() and not re.search(r",\s|\s,", line)
+    for separator in (";", "|", "\t" if tabbed else ";"):
+        if separator in line:  # so a comma can only be a decimal one
+            cells = [cell.strip(" \t\"'[]()").replace(",", ".") for cell in line.split(separator)]
+            if separator != "\t" or not any(re.search(r"\d +\d", cell) for cell in cells):
+                return cells
+    return [cell.strip(" \t\"'[]()") for cell in line.split("," if "," in line else None)]
+
+
+def _number(cell: str) -> float | None:
+    if cell.lower() in _MISSING:
+        return math.nan
+    try:
+        return float(cell)
+    except ValueError:
+        return None
+
+
+def _is_heading(cells: list[str], numbers: list[float | None]) -> bool:
+    """Words, with at most the odd number among them: a first row with one typing error is not a heading."""
+    words = sum(bool(re.search(r"[^\W\d]", cell)) for cell, value in zip(cells, numbers, strict=True) if value is None)
+    return 2 * words > sum(map(bool, cells)) or (words > 0 and numbers[0] is None and len(cells) < 4)
