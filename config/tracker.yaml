@@ -1,6 +1,6 @@
 # The parameters that most rigs touch, at their defaults. docs/parameters.md lists them all.
 # Copy this file, and give it as params_file:= at launch, or as --params-file to track and eval.
-/**/rgbt_tracker:
+/**:
   ros__parameters:
     # tracker: ramct                       # for a thermal camera alone
     # initial_box: [120, 80, 40, 90]       # x, y, width, height

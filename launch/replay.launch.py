@@ -1,4 +1,4 @@
-"""Plays a bag or a sequence into the tracker node, and ends when it does. It takes tracker.launch.py's arguments too."""
+"""Plays a bag or a sequence into the tracker node until it ends. Takes the arguments of tracker.launch.py too."""
 
 from pathlib import Path
 

@@ -81,8 +81,7 @@ class Pipeline:
         self.tracker.init(frame, box)
         self.targets += 1
         self._waiting, self._grid = None, self._size()
-        blind = self.framer.calibration is None and self.framer.reference not in self.framer.sizes
-        self._began_blind = pair.lead.time if blind else None
+        self._began_blind = pair.lead.time if self._is_blind() else None
         self._used = {capture.camera: capture for capture in captures}
         weights = {camera: (camera in self._used) / len(captures) for camera in self.tracker.cameras}
         return self._output(pair, captures, frame, TrackResult(box, 1.0, TrackState.TRACKING, _NO_RESPONSE, weights))
@@ -118,12 +117,16 @@ class Pipeline:
         if self._waiting and (pair.restart or self.stamp(pair.lead) >= self._waiting_for - _SAME_FRAME):
             box = self._waiting
             if _usable(pair, self.framer.frame(pair, box)):
-                self._waiting = None
                 try:
                     return self.start(pair, box)
                 except ValueError as error:
-                    raise RefusedTargetError(f"the box {[round(side, 1) for side in box]}: {error}") from error
+                    if not self._is_blind():  # or else it may yet fit the reference camera
+                        self._waiting = None
+                        raise RefusedTargetError(f"the box {[round(side, 1) for side in box]}: {error}") from error
         return follow(pair) if self.latest else None
+
+    def _is_blind(self) -> bool:
+        return self.framer.calibration is None and self.framer.reference not in self.framer.sizes
 
     def _meet_reference(self, pair: Pair) -> None:
         """The target began on the other camera, on trust that the two share a grid. Now that can be checked."""

@@ -125,14 +125,24 @@ def read_parameters(path: str | Path) -> dict[str, Any]:
     except yaml.YAMLError as error:
         raise ValueError(f"{path}: {' '.join(str(error).split())}") from error
     entries = flatten(document).items() if isinstance(document, Mapping) else ()
-    parameters = {}
+    parameters, defaults = {}, NodeSettings().values()
     for dotted, value in entries:
         node, _, name = dotted.partition(".ros__parameters.")
         if name and node.replace(".", "/").rpartition("/")[2] in ("rgbt_tracker", "*", "**"):
-            parameters[name] = _as_ros_reads(value)
+            parameters[name] = _as_ros_reads(value) if isinstance(defaults.get(name), float) else value
     if not parameters:
         raise ValueError(f"{path} has no parameters under 'rgbt_tracker: ros__parameters:' or '/**: ros__parameters:'")
     return parameters
+
+
+def write_parameters(path: Path, parameters: Mapping[str, Any]) -> None:
+    """A ROS parameter file of values by dotted name. ROS cannot read a list that is empty or of mixed types."""
+    values = {
+        name: [float(each) for each in value] if isinstance(value, list | tuple) else value
+        for name, value in parameters.items()
+        if value not in ((), [])
+    }
+    path.write_text(yaml.safe_dump({"/**": {"ros__parameters": values}}, sort_keys=False), encoding="utf-8")
 
 
 def load_settings(path: str | Path) -> NodeSettings:
@@ -146,6 +156,6 @@ def load_settings(path: str | Path) -> NodeSettings:
 def _as_ros_reads(value: Any) -> Any:
     """1e-4 is a number to ROS, but text to PyYAML."""
     try:
-        return float(value) if isinstance(value, str) and "e" in value.lower() else value
+        return float(value) if isinstance(value, str) else value
     except ValueError:
         return value

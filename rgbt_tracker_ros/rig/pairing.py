@@ -15,7 +15,7 @@ from rgbt_tracker_ros.rig.pairs import NANOSECONDS, Capture, Pair, SyncSettings,
 from rgbt_tracker_ros.tracking.frame import CAMERAS
 
 MAX_QUEUE = 64
-_SAME_RATE = 1.25  # periods within this ratio count as equal
+_SAME_RATE = 1.1  # periods within this ratio count as equal
 
 
 class _Stream:
@@ -31,7 +31,7 @@ class _Stream:
 
     def advance(self) -> Capture:
         capture = self.queue.popleft()
-        if self.current is not None:
+        if self.current is not None and capture.time - self.current.time <= NANOSECONDS:  # more is a pause
             self._intervals.append(capture.time - self.current.time)
             self.period = statistics.median_low(self._intervals)
         self.current = capture
@@ -69,6 +69,7 @@ class Pairer:
         for camera, stream in self._streams.items():
             stream.awaited = camera in self.cameras
         self._emitted: float = -math.inf
+        self._order = (reference, self._other)  # leader, follower
         self._in_step = False
         self._restart = False
         self._apart_since: float | None = None
@@ -116,11 +117,7 @@ class Pairer:
     def pop(self, now: float) -> list[Pair]:
         """The pairs that are ready at `now`, on the clock of `arrival`, oldest first. Infinity waits for nothing."""
         self.deadline = math.inf
-        pairs = list(self._pop_apart(now) if self._clocks_apart() else self._pop_together(now))
-        if self.settings.policy == "adaptive" or len(self.cameras) == 1:
-            return pairs
-        exact = self.settings.policy == "exact"
-        return [pair for pair in pairs if pair.matched and not (exact and len({c.time for c in pair.captures}) > 1)]
+        return list(self._pop_apart(now) if self._clocks_apart() else self._pop_together(now))
 
     def pairs(self, images: Iterable[tuple[str, int, Any, float]]) -> Iterator[Pair]:
         """Pair a whole recording of `push` arguments, in the order in which it was received."""
@@ -142,17 +139,17 @@ class Pairer:
     def _pop_together(self, now: float) -> Iterator[Pair]:
         self._apart_since = None
         while True:
-            leader, follower = self._by_rate()
+            leader, follower = (self._streams[camera] for camera in self._order)
             if not leader.queue:
                 if not follower.queue:
                     return
                 head = follower.queue[0]
                 if self._waits_for(leader, head.arrival + max(leader.due - head.time, 0) / NANOSECONDS, now):
                     return
-                yield from self._emit(follower.advance(), leader.current, self._tolerance(leader, head))
+                yield from self._emit(follower.advance(), leader.current, self._tolerance(leader, follower, head))
                 continue
             head = leader.queue[0]
-            tolerance = self._tolerance(leader, head)
+            tolerance = self._tolerance(leader, follower, head)
             has_partner = follower.current is not None and head.time - follower.current.time <= tolerance
             if not has_partner and (self._in_step or follower.due <= head.time + tolerance):
                 if not follower.queue:
@@ -160,12 +157,14 @@ class Pairer:
                         return
                 elif follower.queue[0].time <= head.time + tolerance:
                     passed = follower.advance()
+                    tolerance = self._tolerance(leader, follower, head)
                     if passed.time < head.time - tolerance and follower.due <= head.time + tolerance:
                         # A newer frame will take its place, so it gets a box of its own.
                         yield from self._emit(passed, leader.current, tolerance)
                     continue
             yield from self._emit(leader.advance(), follower.current, tolerance)
             self._in_step = has_partner and (follower.period or 0) <= _SAME_RATE * (leader.period or 0)
+            self._order = self._by_rate()
 
     def _pop_apart(self, now: float) -> Iterator[Pair]:
         """The stamps cannot be compared: use the reference camera, or the other while that one is silent."""
@@ -197,7 +196,7 @@ class Pairer:
             partner = None
         matched = partner is not None and abs(capture.time - partner.time) <= tolerance
         lead = partner if partner and matched and partner.camera == self.reference else capture
-        if lead.time <= self._emitted:
+        if lead.time <= self._emitted or not self._allows(capture, partner if matched else None):
             return
         self._emitted = max(capture.time, partner.time if partner and matched else capture.time)
         for camera in CAMERAS if matched else ():
@@ -206,16 +205,20 @@ class Pairer:
         rgb, thermal = (capture, partner) if capture.camera == "rgb" else (partner, capture)
         yield Pair(rgb, thermal, lead, matched, restart)
 
-    def _by_rate(self) -> tuple[_Stream, _Stream]:
-        reference, other = self._streams[self.reference], self._streams[self._other]
-        if reference.period and other.period and other.period * _SAME_RATE < reference.period:
-            return other, reference
-        return reference, other
+    def _allows(self, capture: Capture, match: Capture | None) -> bool:
+        if self.settings.policy == "adaptive" or len(self.cameras) == 1:
+            return True
+        return match is not None and (self.settings.policy != "exact" or match.time == capture.time)
 
-    def _tolerance(self, leader: _Stream, capture: Capture) -> int:
-        """Under half a frame, so that a partner is the nearest frame."""
-        slop = nanoseconds(self.settings.slop)
-        return min(slop, abs(capture.time - leader.current.time) // 2) if leader.current else slop
+    def _by_rate(self) -> tuple[str, str]:
+        reference, other = self._streams[self.reference].period, self._streams[self._other].period
+        faster = reference and other and other * _SAME_RATE < reference
+        return (self._other, self.reference) if faster else (self.reference, self._other)
+
+    def _tolerance(self, leader: _Stream, follower: _Stream, capture: Capture) -> int:
+        """At most half a frame of either camera, so that a partner is the nearest frame."""
+        steps = (leader.current and abs(capture.time - leader.current.time), follower.period)
+        return min([nanoseconds(self.settings.slop), *(step // 2 for step in steps if isinstance(step, int))])
 
     def _waits_for(self, stream: _Stream, expected: float, now: float) -> bool:
         """A camera that has missed one deadline is not waited for again until it is on time."""

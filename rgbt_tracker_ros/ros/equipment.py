@@ -3,9 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-import cv2
-import torch
-
+from rgbt_tracker_ros.pipeline.loading import load_tracker
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.rig import decoding
 from rgbt_tracker_ros.rig.calibration import Calibration
@@ -13,7 +11,6 @@ from rgbt_tracker_ros.rig.framing import Decoder
 from rgbt_tracker_ros.ros.adapters import cv_bridge_decoder, require
 from rgbt_tracker_ros.ros.cameras import create_pairer
 from rgbt_tracker_ros.tracking.tracker import Tracker
-from rgbt_tracker_ros.weights.factory import create_tracker
 
 
 @dataclass(frozen=True)
@@ -28,9 +25,7 @@ class Equipment:
     @classmethod
     def load(cls, settings: NodeSettings) -> "Equipment":
         """Raises ValueError or OSError, naming the setting or file at fault."""
-        torch.set_num_threads(settings.threads)
-        cv2.setNumThreads(settings.threads)
-        tracker = create_tracker(settings.tracker, settings.device, settings.weights or None, settings)
+        tracker = load_tracker(settings)
         if not set(tracker.cameras) & set(settings.cameras):
             raise ValueError(f"{settings.tracker} cannot track on {settings.reference} alone: change alignment")
         calibration = Calibration.load(settings.calibration) if settings.calibration else None

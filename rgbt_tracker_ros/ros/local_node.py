@@ -13,13 +13,12 @@ from pathlib import Path
 from typing import Any
 
 import rclpy
-import yaml
 from geometry_msgs.msg import PolygonStamped
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 
-from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.pipeline.settings import NodeSettings, write_parameters
 from rgbt_tracker_ros.rig.pairs import stamp_of
 from rgbt_tracker_ros.ros.environment import keep_private, use_image_profile
 
@@ -82,8 +81,7 @@ class LocalNode:
 
     def _start_process(self, cleanup: ExitStack, namespace: str) -> None:
         file = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) / "parameters.yaml"
-        values = {name: _for_ros(value) for name, value in self._parameters.items() if value not in ((), [], "")}
-        file.write_text(yaml.safe_dump({"/**": {"ros__parameters": values}}))
+        write_parameters(file, self._parameters)
         command = [sys.executable, "-m", "rgbt_tracker_ros.ros.tracker_node", "--ros-args", "--params-file", str(file)]
         self.process = subprocess.Popen([*command, "-r", f"__ns:={namespace}", "--disable-external-lib-logs"])
         cleanup.callback(self._stop_process)
@@ -117,11 +115,6 @@ class LocalNode:
 
     def _receive_box(self, message: PolygonStamped) -> None:
         self.boxes[stamp_of(message)] = time.perf_counter(), message
-
-
-def _for_ros(value: Any) -> Any:
-    """A ROS list holds one type."""
-    return [float(each) for each in value] if isinstance(value, list | tuple) else value
 
 
 def _restore_environment(saved: Mapping[str, str]) -> None:

@@ -34,15 +34,19 @@ class TrackerNode(LifecycleNode):
         self.create_service(Trigger, "~/reset", self._reset)
         # Steady time, so that timeouts work while /clock is paused or absent.
         self.create_timer(_TICK_SECONDS, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
-        if self._declared.settings.autostart:
-            self._equipment = Equipment.load(self._declared.settings)  # here, because a transition swallows errors
+        if self.settings.autostart:
+            self._equipment = Equipment.load(self.settings)  # here, because a transition swallows errors
             self.trigger_configure()
             if self.trigger_activate() != TransitionCallbackReturn.SUCCESS:
                 raise ValueError("the node could not be activated")
 
+    @property
+    def settings(self) -> NodeSettings:
+        return self._declared.settings
+
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            self._equipment = self._equipment or Equipment.load(self._declared.settings)
+            self._equipment = self._equipment or Equipment.load(self.settings)
         except (ValueError, OSError) as error:
             self.get_logger().error(f"cannot configure: {error}")
             return TransitionCallbackReturn.FAILURE
@@ -52,7 +56,7 @@ class TrackerNode(LifecycleNode):
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         assert self._equipment and self._outputs
-        settings = self._declared.settings
+        settings = self.settings
         self._loop = TrackingLoop(self, self.log, settings, self._equipment, self._outputs)
         gc.freeze()  # a full collection would walk all of torch, and cost several frames
         waiting = "" if settings.initial_box else f"; give it a target on {self.resolve_topic_name('~/target')}"

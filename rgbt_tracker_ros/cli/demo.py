@@ -1,0 +1,87 @@
+"""Run the real node on a generated RGB-T scene, over DDS on this machine, and leave a video of its overlay.
+
+example:
+  rgbt-tracker demo --out demo_output
+
+Someone walks through smoke, which blinds the RGB camera, and past a person who looks the same to the thermal one.
+"""
+
+import argparse
+import itertools
+import statistics
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from rgbt_tracker_ros.cli.options import add_tracker_options, node_settings
+from rgbt_tracker_ros.data.scene import Scene
+from rgbt_tracker_ros.pipeline.loading import load_tracker
+from rgbt_tracker_ros.pipeline.offline import track_images
+from rgbt_tracker_ros.pipeline.overlay import Overlay
+from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.pipeline.video import VideoFile
+from rgbt_tracker_ros.rig.pairs import nanoseconds
+from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.result import TrackState
+
+_DEFAULT_FOLDER = Path("demo_output")
+_PICTURE_SECONDS = 3.8  # the walker is coming out of the smoke
+_MAX_FRAMES = 100_000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--out", type=Path, default=_DEFAULT_FOLDER, metavar="DIR", help="default: %(default)s")
+    parser.add_argument("--no-ros", action="store_true", help="run the same stages in one process")
+    parser.add_argument("--frames", type=int, default=300, help="at 30 Hz; default: %(default)s")
+    parser.add_argument("--seed", type=int, default=0, help="of the scene; default: %(default)s")
+    add_tracker_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    if not 2 <= args.frames <= _MAX_FRAMES:
+        raise ValueError(f"--frames must be from 2 to {_MAX_FRAMES}, not {args.frames}")
+    scene = Scene(args.seed, frames=args.frames)
+    settings = node_settings(args, initial_box=list(scene.box(0)), overlay_layout="side_by_side")
+    if args.no_ros:
+        results = _in_process(scene, settings)
+    else:
+        from rgbt_tracker_ros.ros.showing import show_frames  # rclpy is not needed with --no-ros
+
+        results = show_frames((frame for frame, _ in scene), settings)
+
+    first = next(results)  # a node that does not start leaves nothing behind
+    video_path, picture_path = _free_names(args.out)
+    overlaps = []
+    with VideoFile(video_path, scene.rate) as video:
+        progress = tqdm(itertools.chain([first], results), "demo", len(scene), unit="frame", disable=None)
+        for index, (box, picture) in enumerate(progress):
+            overlaps.append(box.iou(scene.box(index)) if box else 0.0)
+            video.write(picture)
+            if index == min(round(_PICTURE_SECONDS * scene.rate), len(scene) - 1):
+                cv2.imwrite(str(picture_path), picture)
+    print(f"Tracked {len(overlaps)} frames, with a mean overlap of {statistics.mean(overlaps):.2f} with the true box.")
+    print(f"Video: {video_path}\nPicture: {picture_path}")
+    return 0
+
+
+def _in_process(scene: Scene, settings: NodeSettings) -> Iterator[tuple[Box | None, np.ndarray]]:
+    tracker = load_tracker(settings)
+    images = (
+        (camera, nanoseconds(index / scene.rate), getattr(scene, camera)(index), index / scene.rate)
+        for index in range(len(scene))
+        for camera in settings.cameras
+    )
+    overlay = Overlay(settings.overlay_layout)
+    for output in filter(None, track_images(tracker, settings, settings.cameras, images)):
+        yield None if output.state is TrackState.LOST else output.box, overlay.draw(output.frame, output.result)
+
+
+def _free_names(folder: Path) -> tuple[Path, Path]:
+    """demo.mp4 and demo.png or, if an earlier run left those, demo-2 and so on."""
+    folder.mkdir(parents=True, exist_ok=True)
+    stems = itertools.chain(["demo"], (f"demo-{number}" for number in itertools.count(2)))
+    names = ((folder / f"{stem}.mp4", folder / f"{stem}.png") for stem in stems)
+    return next(pair for pair in names if not any(path.exists() for path in pair))

@@ -1,0 +1,15 @@
+"""The tracker that the node's settings describe."""
+
+import cv2
+import torch
+
+from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.tracking.tracker import Tracker
+from rgbt_tracker_ros.weights.factory import create_tracker
+
+
+def load_tracker(settings: NodeSettings) -> Tracker:
+    """It also sets the number of threads for the whole process: on crops this small, more only add delay."""
+    torch.set_num_threads(settings.threads)
+    cv2.setNumThreads(settings.threads)
+    return create_tracker(settings.tracker, settings.device, settings.weights or None, settings)

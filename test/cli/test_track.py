@@ -1,0 +1,71 @@
+import csv
+
+import cv2
+import pytest
+from scene_files import FIRST_BOX, SIZE, write_scene_bag
+
+from rgbt_tracker_ros import Box
+from rgbt_tracker_ros.cli.main import main
+from rgbt_tracker_ros.data.scene import Scene
+
+SCENE = Scene(size=SIZE, hazards=False)
+
+
+@pytest.fixture(scope="module")
+def bag(tmp_path_factory):
+    return write_scene_bag(tmp_path_factory.mktemp("track") / "bag", seconds=0.5)
+
+
+def track(source, out, *options):
+    return main(["track", str(source), "--out", str(out), *map(str, options)])
+
+
+def rows_of(folder):
+    return list(csv.DictReader((folder / "boxes.csv").read_text().splitlines()))
+
+
+def follows(rows):
+    boxes = (Box(*(float(row[name]) for name in ("x", "y", "width", "height"))) for row in rows)
+    return len(rows) == 16 and all(box.iou(SCENE.box(index)) > 0.5 for index, box in enumerate(boxes))
+
+
+@pytest.mark.parametrize(("tracker", "width"), [("rgbt", 640), ("ramct", 320)])
+def test_it_writes_boxes_a_video_and_parameters_that_repeat_the_run(bag, tmp_path, tracker, width):
+    assert track(bag, tmp_path / "a", "--box", FIRST_BOX, "--tracker", tracker) == 0
+    rows = rows_of(tmp_path / "a")
+    assert ",".join(rows[0]) == "frame,stamp,x,y,width,height,confidence,state"
+    assert (rows[3]["frame"], rows[3]["stamp"], rows[3]["state"]) == ("3", "1000.100000000", "TRACKING")
+    assert follows(rows)
+    video = cv2.VideoCapture(str(tmp_path / "a" / "overlay.mp4"))
+    assert (video.get(cv2.CAP_PROP_FRAME_COUNT), video.get(cv2.CAP_PROP_FRAME_WIDTH)) == (16, width)
+    assert track(bag, tmp_path / "b", "--params-file", tmp_path / "a" / "parameters.yaml", "--no-video") == 0
+    assert rows_of(tmp_path / "b") == rows
+
+
+def test_a_folder_starts_on_its_first_label(tmp_path):
+    (tmp_path / "walk" / "infrared").mkdir(parents=True)
+    for index in range(16):
+        cv2.imwrite(str(tmp_path / "walk" / "infrared" / f"{index}.png"), SCENE.thermal(index))
+    (tmp_path / "walk" / "groundtruth.txt").write_text("\n".join(",".join(map(str, SCENE.box(i))) for i in range(16)))
+    assert track(tmp_path / "walk", tmp_path / "out", "--no-video") == 0
+    assert follows(rows_of(tmp_path / "out"))
+
+
+def test_earlier_results_are_replaced_only_when_asked_and_by_a_run_that_starts(bag, tmp_path, capsys):
+    (tmp_path / "boxes.csv").write_text("mine")
+    assert track(bag, tmp_path, "--box", FIRST_BOX) == 2
+    assert "--overwrite" in capsys.readouterr().err
+    assert track(bag, tmp_path, "--box", "900,900,10,10", "--overwrite") == 2
+    assert "outside" in capsys.readouterr().err
+    assert track(bag, tmp_path, "--overwrite") == 2
+    assert "--box" in capsys.readouterr().err
+    assert (tmp_path / "boxes.csv").read_text() == "mine"
+    assert track(bag, tmp_path, "--box", FIRST_BOX, "--overwrite", "--no-video") == 0
+    assert follows(rows_of(tmp_path))
+
+
+def test_unaligned_cameras_get_a_warning(tmp_path, caplog):
+    bag = write_scene_bag(tmp_path / "bag", seconds=0.5, thermal_size=(160, 120))
+    assert track(bag, tmp_path / "out", "--box", FIRST_BOX) == 0
+    assert "rgbt-tracker align" in caplog.text
+    assert follows(rows_of(tmp_path / "out"))

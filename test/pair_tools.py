@@ -1,0 +1,56 @@
+"""Pairs made by hand, and a tracker that only takes notes."""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from rgbt_tracker_ros import Box, TrackResult, TrackState
+from rgbt_tracker_ros.rig.encoding import image_fields
+from rgbt_tracker_ros.rig.pairs import Capture, Pair, nanoseconds
+
+
+def stamp_at(index):
+    return nanoseconds(100 + index / 30)
+
+
+def capture(camera, index, image, **changes):
+    """An array becomes an Image message, with `changes` to its fields."""
+    if image is None or isinstance(image, Capture):
+        return image
+    message = SimpleNamespace(**image_fields(image) | changes)
+    return Capture(camera, message, stamp_at(index), stamp_at(index), index / 30)
+
+
+def pair(index, rgb=None, thermal=None, restart=False):
+    captures = capture("rgb", index, rgb), capture("thermal", index, thermal)
+    present = [each for each in captures if each]
+    matched = len(present) == 2 and present[0].time == present[1].time
+    return Pair(*captures, max(present, key=lambda each: each.time), matched, restart)
+
+
+def colour(width=64, height=48):
+    return np.zeros((height, width, 3), np.uint8)
+
+
+def grey(width=64, height=48):
+    return np.zeros((height, width), np.uint8)
+
+
+class NotingTracker:
+    """Its box stays where it was put."""
+
+    device = "cpu"
+
+    def __init__(self, cameras=("rgb", "thermal")):
+        self.cameras, self.starts, self.updates = cameras, [], []
+
+    def init(self, frame, box):
+        image = frame.rgb if frame.rgb is not None else frame.thermal
+        if not box.intersection(Box(0, 0, image.shape[1], image.shape[0])):
+            raise ValueError("the box is outside the image")
+        self.starts.append(frame)
+        self.box = box
+
+    def update(self, frame):
+        self.updates.append(frame)
+        return TrackResult(self.box, 0.9, TrackState.TRACKING, np.zeros((4, 4), np.float32), {})

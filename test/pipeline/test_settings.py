@@ -1,0 +1,52 @@
+from pathlib import Path
+
+import pytest
+
+from rgbt_tracker_ros.pipeline.reference import reference_page
+from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings, write_parameters
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def loaded(tmp_path, text):
+    (tmp_path / "p.yaml").write_text(text)
+    return load_settings(tmp_path / "p.yaml")
+
+
+def test_the_reference_page_is_current():
+    remedy = "run: python -m rgbt_tracker_ros.pipeline.reference > docs/parameters.md"
+    assert (ROOT / "docs" / "parameters.md").read_text(encoding="utf-8") == reference_page(), remedy
+
+
+def test_the_shipped_file_holds_the_defaults():
+    assert load_settings(ROOT / "config" / "tracker.yaml") == NodeSettings()
+
+
+def test_written_parameters_read_back(tmp_path):
+    settings = NodeSettings().updated({"initial_box": [1, 2.5, 3, 4], "sync.slop": 1e-5, "weights": "1e5"})
+    write_parameters(tmp_path / "p.yaml", settings.values())
+    assert load_settings(tmp_path / "p.yaml") == settings
+
+
+@pytest.mark.parametrize("node", ["rgbt_tracker", "/**", "/robot/rgbt_tracker", "/**/rgbt_tracker"])
+def test_a_file_is_read_as_ros_reads_it(tmp_path, node):
+    text = "camera:\n ros__parameters: {fps: 9}\n"
+    text += f"{node}:\n ros__parameters:\n  use_sim_time: true\n  sync: {{slop: 1e-2}}"
+    assert loaded(tmp_path, text).sync.slop == 0.01
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("/**:\n ros__parameters: {sync: {polcy: exact}}", "did you mean 'sync.policy'"),
+        ("/**:\n ros__parameters: {initial_box: [1, 2, 3]}", "initial_box must be"),
+        ("/**:\n ros__parameters: {initial_box: [1, 2, 0, 4]}", "initial_box must be"),
+        ("/**:\n ros__parameters: {calibration: c.yaml, alignment: tf}", "choose one"),
+        ("tracker: ramct", "ros__parameters"),
+        ("", "ros__parameters"),
+        ("a: [", "p.yaml"),
+    ],
+)
+def test_a_bad_file_is_refused_with_the_cause(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        loaded(tmp_path, text)

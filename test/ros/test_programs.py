@@ -1,0 +1,108 @@
+"""The nodes as programs of their own, so that DDS really crosses between processes."""
+
+import csv
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+from ros_rig import SCENE, box_of, frame, stamp_at
+from safetensors.torch import save_file
+from scene_files import FIRST_BOX, write_scene_bag
+
+from rgbt_tracker_ros.cli.main import main
+from rgbt_tracker_ros.data.scene import Scene
+from rgbt_tracker_ros.ros import messages
+from rgbt_tracker_ros.ros.environment import use_image_profile
+from rgbt_tracker_ros.ros.latency import measure_latency
+from rgbt_tracker_ros.ros.local_node import LocalNode
+from rgbt_tracker_ros.ros.running import run_tracker
+from rgbt_tracker_ros.weights.store import resolve_weights
+
+QUIET = ["--ros-args", "--disable-external-lib-logs"]
+
+
+def command(name, *arguments):
+    return [sys.executable, "-m", f"rgbt_tracker_ros.ros.{name}", *map(str, arguments)]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_node_cleanly(number):
+    name = "tracker_node" if number == signal.SIGINT else "ramct_node"
+    with subprocess.Popen(command(name, *QUIET, "-p", "publish_detections:=false"), stderr=subprocess.PIPE) as node:
+        try:
+            assert f"{'rgbt' if name == 'tracker_node' else 'ramct'} is ready" in node.stderr.readline().decode()
+            node.send_signal(number)
+            assert b"Traceback" not in node.communicate(timeout=60)[1]
+            assert node.returncode == 0
+        finally:
+            node.kill()
+
+
+@pytest.mark.parametrize("fault", ["missing", "truncated", "foreign", "misspelt", "range", "calibration"])
+def test_start_up_fails_with_one_line_that_names_the_fault(tmp_path, monkeypatch, capfd, fault):
+    file = tmp_path / "mine.safetensors"
+    parameter, named = f"weights: {file}", "mine.safetensors"
+    if fault == "truncated":
+        file.write_bytes(resolve_weights(None).read_bytes()[:-100])
+    elif fault == "foreign":
+        save_file({"layer": torch.zeros(3)}, file)
+    elif fault == "misspelt":
+        parameter, named = "sync: {polcy: exact}", "'sync.polcy'; did you mean 'sync.policy'?"
+    elif fault == "range":
+        parameter, named = "timeout: -1", "timeout must be at least"
+    elif fault == "calibration":
+        parameter = f"calibration: {file}"
+    (tmp_path / "p.yaml").write_text(f"rgbt_tracker:\n  ros__parameters:\n    {parameter}\n")
+    monkeypatch.setattr(sys, "argv", ["tracker_node", *QUIET, "--params-file", str(tmp_path / "p.yaml")])
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    assert run_tracker("rgbt") == 2
+    (line,) = capfd.readouterr().err.splitlines()
+    assert named in line
+
+
+def test_best_effort_cameras_without_the_profile_are_tracked(monkeypatch):
+    """Most full-size RGB images may be lost on the way; the thermal ones fit the default segment."""
+    monkeypatch.delenv("FASTRTPS_DEFAULT_PROFILES_FILE", raising=False)
+    scene = Scene(hazards=False)
+    with LocalNode({"initial_box": list(scene.box(0)), "timeout": 600.0}, reliable=False, profile=False) as node:
+        for index in range(20):
+            for camera, publisher in node.publishers.items():
+                publisher.publish(messages.image(messages.header(stamp_at(index), ""), getattr(scene, camera)(index)))
+            node.spin_until(lambda index=index: stamp_at(index) in node.boxes, 1.0)
+    found = {index: box_of(node.boxes[stamp_at(index)][1]) for index in range(20) if stamp_at(index) in node.boxes}
+    assert len(found) >= 10
+    assert all(box.iou(scene.box(index)) > 0.5 for index, box in found.items())
+
+
+def test_a_profile_of_the_user_is_never_replaced(monkeypatch):
+    monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", "mine.xml")
+    use_image_profile()
+    assert os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] == "mine.xml"
+
+
+def test_latency_is_measured_for_each_pair():
+    found = measure_latency([frame(index) for index in range(8)], SCENE.box(0), 20.0, 20, {"backlog": 100})
+    assert found.sent == 20
+    assert 0 < found.received <= 20
+    assert 0 < found.p50_ms <= found.p99_ms <= found.max_ms
+    assert found.peak_megabytes > 50
+
+
+def test_a_replayed_bag_gives_the_boxes_of_track(rig, tmp_path):
+    bag = write_scene_bag(tmp_path / "bag", rates=[("rgb", 30.0), ("thermal", 9.0)])
+    assert main(["track", bag, "--box", FIRST_BOX, "--out", str(tmp_path), "--no-video"]) == 0
+    rows = list(csv.DictReader((tmp_path / "boxes.csv").read_text().splitlines()))
+    assert len(rows) == 46
+
+    r = rig(backlog=100, qos__depth=100, sync__max_wait=10.0, sync__max_offset=10.0)
+    with subprocess.Popen(command("replay", bag, *QUIET, "-r", f"__ns:={r.namespace}")) as replay:
+        try:
+            r.until(lambda: len(r.got["box"]) == len(rows) and replay.poll() == 0)
+        finally:
+            replay.kill()
+    for row, message in zip(rows, r.got["box"], strict=True):
+        assert row["stamp"] == f"{message.header.stamp.sec}.{message.header.stamp.nanosec:09d}"
+        assert list(box_of(message)) == pytest.approx([float(row[k]) for k in ("x", "y", "width", "height")], abs=2e-4)
