@@ -1,0 +1,141 @@
+"""Scoring trackers on recordings: `score` for one figure in Python, `evaluate` for everything."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from rgbt_tracker_ros import __version__
+from rgbt_tracker_ros.data.recording import Recording, SourceOptions
+from rgbt_tracker_ros.data.sources import Paths, find_recordings
+from rgbt_tracker_ros.evaluation.contenders import Contender, Live, ResultFiles
+from rgbt_tracker_ros.evaluation.folder import BOXES, REPORT, RESULTS, OutputFolder, write_atomically
+from rgbt_tracker_ros.evaluation.outcome import Failure, Outcome
+from rgbt_tracker_ros.evaluation.protocol import Protocol
+from rgbt_tracker_ros.evaluation.report import render_report
+from rgbt_tracker_ros.evaluation.result_files import write_results
+from rgbt_tracker_ros.evaluation.results import Results
+from rgbt_tracker_ros.evaluation.scores import Scores, group_outcomes
+from rgbt_tracker_ros.evaluation.task import Task
+from rgbt_tracker_ros.evaluation.workers import perform_all
+from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+def score(
+    sources: Paths,
+    settings: NodeSettings | None = None,
+    protocol: Protocol | None = None,
+    options: SourceOptions | None = None,
+    tracker: str | None = None,
+    jobs: int = 1,
+) -> Scores:
+    """The tracker that `settings` describe, or `tracker` by name, on sources of one benchmark. Nothing is written.
+
+    A sequence that cannot be scored raises ValueError.
+    """
+    settings = settings or NodeSettings()
+    options = options or SourceOptions(
+        reference=None if settings.reference_camera == "auto" else settings.reference_camera,
+        calibration=Path(settings.calibration) if settings.calibration else None,
+        sync=settings.sync,
+    )
+    contender = Live.named(tracker or settings.tracker, settings)
+    results = evaluate(find_recordings(sources, options), [contender], protocol, jobs=jobs)
+    for failure in results.failures:
+        raise ValueError(f"{failure.sequence}: {failure.cause}")
+    if len(results.groups) > 1:
+        raise ValueError(f"these are scored apart: {'; '.join(group.title for group in results.groups)}")
+    return results.groups[0].scores[contender.name]
+
+
+def evaluate(
+    recordings: Sequence[Recording],
+    contenders: Sequence[Contender],
+    protocol: Protocol | None = None,
+    out: Path | None = None,
+    *,
+    jobs: int = 1,
+    overwrite: bool = False,
+    progress: Callable[[float], None] = lambda _: None,
+) -> Results:
+    """Every contender on every recording. With `out`, outcomes are kept as they come, and the reports are written.
+
+    `progress` is told how many of those tasks are done, fractions included.
+    """
+    protocol = protocol or Protocol()
+    setup = _setup(recordings[0].options, contenders, protocol)
+    tasks = [Task(contender, recording, protocol, bool(out)) for recording in recordings for contender in contenders]
+    folder = OutputFolder(out, setup) if out else None
+    inputs = [contender.path for contender in contenders if isinstance(contender, ResultFiles)]
+    threads = max((contender.settings.threads for contender in contenders if isinstance(contender, Live)), default=1)
+    with folder.claimed(tasks, overwrite, inputs + [r.path for r in recordings]) if folder else nullcontext():
+        ended = _perform(tasks, folder, jobs, threads, progress)
+        outcomes = [each for each in ended if isinstance(each, Outcome)]
+        results = Results(setup, group_outcomes(outcomes), [each for each in ended if isinstance(each, Failure)])
+        if out:
+            write_atomically(out / RESULTS, json.dumps(results.as_json(), indent=1, allow_nan=False) + "\n")
+            write_atomically(out / REPORT, render_report(results))
+    return results
+
+
+def _perform(
+    tasks: Sequence[Task], folder: OutputFolder | None, jobs: int, threads: int, progress: Callable[[float], None]
+) -> list[Outcome | Failure | None]:
+    fingerprints = [task.fingerprint() if folder else "" for task in tasks]
+    ended: list[Outcome | Failure | None] = [
+        folder.load(task, fingerprint) if folder else None
+        for task, fingerprint in zip(tasks, fingerprints, strict=True)
+    ]
+    waiting = [index for index, outcome in enumerate(ended) if outcome is None]
+    done, running = len(tasks) - len(waiting), {}
+    if done:
+        logger.info("resuming: %d of %d runs are already done", done, len(tasks))
+
+    def report(position: int, share: float) -> None:
+        running[position] = share
+        progress(done + sum(running.values()))
+
+    with closing(perform_all([tasks[index] for index in waiting], jobs, threads, report)) as results:
+        for position, result in results:
+            index = waiting[position]
+            if folder and isinstance(result, Outcome):
+                write_results(result, folder.path / BOXES)
+                folder.save(tasks[index], fingerprints[index], result)
+            ended[index], done = result, done + 1
+            running.pop(position, None)
+            progress(done + sum(running.values()))
+    return ended
+
+
+def _setup(options: SourceOptions, contenders: Sequence[Contender], protocol: Protocol) -> dict[str, Any]:
+    names = [contender.name for contender in contenders]
+    for name in names:
+        if name in ("", ".", "..") or "/" in name:
+            raise ValueError(f"{name!r} cannot be a tracker's name, which becomes a folder's")
+        if [other.lower() for other in names].count(name.lower()) > 1:
+            raise ValueError(f"two trackers are named {name}: give result files a name as NAME=DIR")
+    source: dict[str, Any] = {}
+    for field in fields(options):
+        value = getattr(options, field.name)
+        source[field.name] = value.values() if isinstance(value, Settings) else value
+        if isinstance(value, Path):
+            source[field.name] = str(value.resolve())
+    source["calibration"] = _sha256([options.calibration]) if options.calibration else None
+    return {
+        "version": __version__,
+        "protocol": protocol.values(),
+        "source": source,
+        "trackers": {contender.name: contender.describe() for contender in contenders},
+        "code_sha256": _sha256(sorted(Path(__file__).parents[1].glob("*/*.py"))),
+    }
+
+
+def _sha256(paths: Sequence[Path]) -> str:
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
