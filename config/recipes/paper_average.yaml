@@ -1,0 +1,3 @@
+# Table VI: the cameras' features are averaged.
+base: paper
+architecture.fusion: average

@@ -1,0 +1,3 @@
+# Table V: a fifth of the data.
+base: paper
+data_share: 0.2

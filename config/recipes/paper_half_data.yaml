@@ -1,0 +1,3 @@
+# Table V: half of the data.
+base: paper
+data_share: 0.5

@@ -1,0 +1,3 @@
+# Table VII: one CNN serves both cameras.
+base: paper
+architecture.shared: true

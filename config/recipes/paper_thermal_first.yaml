@@ -1,0 +1,3 @@
+# Table II: thermal alone must agree with RGB-T.
+base: paper
+loss.first_input: thermal

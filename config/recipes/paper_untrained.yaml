@@ -1,0 +1,3 @@
+# The control for the paper's recipes: its network as initialised.
+base: paper
+schedule.epochs: 0

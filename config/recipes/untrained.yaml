@@ -1,0 +1,2 @@
+# The control for the default recipe: its network as initialised.
+schedule.epochs: 0

@@ -1,0 +1,77 @@
+"""Train weights on your own recordings, without labels.
+
+example:
+  rgbt-tracker train day_bag night_bag --recipe finetune --out my_weights
+  ros2 launch rgbt_tracker_ros tracker.launch.py weights:=my_weights/weights.safetensors
+
+The same command resumes a run that was stopped. For several GPUs:
+  torchrun --nproc-per-node 2 -m rgbt_tracker_ros train day_bag night_bag --out my_weights
+"""
+
+import argparse
+from pathlib import Path
+
+from rgbt_tracker_ros.cli.options import add_source_options, source_options
+from rgbt_tracker_ros.data.sources import find_recordings
+from rgbt_tracker_ros.training.recipe import Recipe, load_recipe, shipped_recipes
+from rgbt_tracker_ros.training.run import Result, RunOptions, train
+from rgbt_tracker_ros.training.team import join
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--recipe", default="default", help=f"a YAML file, or one of: {', '.join(shipped_recipes())}")
+    parser.add_argument("--seed", type=int, default=0, help="default: 0")
+    add_training_options(parser)
+
+
+def add_training_options(parser: argparse.ArgumentParser) -> None:
+    """What `train` and `compare` share."""
+    parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="bags, sequence folders or videos")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for weights, checkpoint and curves")
+    parser.add_argument(
+        "--set", dest="changes", action="append", default=[], metavar="NAME=VALUE", help="one setting of the recipe"
+    )
+    parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    parser.add_argument("--workers", type=int, default=0, metavar="N", help="processes that compose examples")
+    parser.add_argument("--cache", type=Path, metavar="DIR", help="keep the clips here for later runs")
+    parser.add_argument("--overwrite", action="store_true", help="start anew, replacing what --out holds")
+    add_source_options(parser)
+    rows = (f"  {name:26}{value!s:12}{rule.description}" for name, value, rule in Recipe().entries())
+    parser.epilog = "settings of a recipe, with their defaults:\n" + "\n".join(rows)
+
+
+def chosen_recipe(name: str, args: argparse.Namespace) -> Recipe:
+    changes = {}
+    for text in args.changes:
+        setting, equals, value = text.partition("=")
+        if not equals:
+            raise ValueError(f"--set takes NAME=VALUE, not {text!r}")
+        changes[setting.strip()] = value.strip()
+    return load_recipe(name, changes)
+
+
+def run(args: argparse.Namespace) -> int:
+    recipe = chosen_recipe(args.recipe, args)
+    recordings = find_recordings(args.sources, source_options(args))
+    with join(args.device) as team:
+        options = RunOptions(args.cache, args.workers, args.overwrite)
+        result = train(recordings, recipe, args.out, args.seed, options, team)
+    if team.leads:
+        print(_summary(result, recipe))
+    return 0
+
+
+def _summary(result: Result, recipe: Recipe) -> str:
+    verdict = result.verdict
+    next_try = "record more, and more varied, scenes" if recipe.start else "try --recipe finetune"
+    advice = {
+        "better": f"They beat the shipped weights on your data. Launch with weights:={result.weights.resolve()}",
+        "level": f"They are level with the shipped weights on your data. Keep those, or {next_try}.",
+        "worse": f"They are worse than the shipped weights on your data. Keep those, or {next_try}.",
+    }
+    return (
+        f"Wrote {result.weights}, from epoch {result.kept_epoch} of {recipe.schedule.epochs}.\n"
+        f"Overlap with known motion, on held-out clips of {', '.join(result.held_out)}:\n"
+        f"  new {verdict.new:.1f}, shipped {verdict.shipped:.1f}, untrained {verdict.untrained:.1f} "
+        f"(a gap under {verdict.margin:.1f} is chance)\n{advice[verdict.outcome]}"
+    )

@@ -1,0 +1,46 @@
+"""All that a run needs to go on as if it had never stopped."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor
+
+from rgbt_tracker_ros.weights.store import read_tensors, write_tensors
+
+_GROUPS = ("model", "optimiser", "kept")
+_FIGURES = ("identity", "step", "scores", "kept_epoch", "first_energies", "energies")
+
+
+@dataclass
+class Checkpoint:
+    """No random state is stored, as each example is drawn from the seed, its step and its row.
+
+    identity: the recipe, seed and data, which a run must share to resume from it.
+    scores: the label-free measure after each epoch, and at the start.
+    kept: the network's weights after `kept_epoch`, the result so far.
+    first_energies, energies: each camera's feature energy at the first step and the latest.
+    """
+
+    identity: dict[str, Any]
+    step: int = 0
+    scores: list[float] = field(default_factory=list)
+    kept_epoch: int = 0
+    first_energies: list[float] = field(default_factory=list)
+    energies: list[float] = field(default_factory=list)
+    model: dict[str, Tensor] = field(default_factory=dict)
+    optimiser: dict[str, Tensor] = field(default_factory=dict)
+    kept: dict[str, Tensor] = field(default_factory=dict)
+
+    def save(self, path: Path) -> None:
+        tensors = {f"{group}/{name}": tensor for group in _GROUPS for name, tensor in getattr(self, group).items()}
+        write_tensors(path, "checkpoint", tensors, {name: getattr(self, name) for name in _FIGURES})
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        tensors, header = read_tensors(path, "checkpoint")
+        checkpoint = cls(**{name: header[name] for name in _FIGURES})
+        for key, tensor in tensors.items():
+            group, _, name = key.partition("/")
+            getattr(checkpoint, group)[name] = tensor
+        return checkpoint

@@ -1,0 +1,171 @@
+"""The one training loop that every recipe runs."""
+
+import math
+import time
+from collections import defaultdict
+from contextlib import ExitStack
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader, Dataset
+from torch.utils.tensorboard import SummaryWriter
+from tqdm import tqdm
+
+from rgbt_tracker_ros.tracking.frame import CAMERAS
+from rgbt_tracker_ros.training import validation
+from rgbt_tracker_ros.training.cache import Clips
+from rgbt_tracker_ros.training.checkpoint import Checkpoint
+from rgbt_tracker_ros.training.objective import Objective
+from rgbt_tracker_ros.training.optimiser import Soap
+from rgbt_tracker_ros.training.recipe import Recipe
+from rgbt_tracker_ros.training.team import Team
+from rgbt_tracker_ros.training.views import Batch, make_batch
+
+CHECKPOINT_NAME = "checkpoint.safetensors"
+CURVES_NAME = "tensorboard"
+_CHECKPOINT_SECONDS = 30
+_LOG_STEPS = 20
+_MAX_GRADIENT = 1.0
+
+
+class TrainingStopped(ValueError):
+    """The features collapsed, or the loss is not finite."""
+
+
+class Lessons(Dataset[Batch]):
+    """This process's share of each step's batch. A step's examples do not depend on the number of processes."""
+
+    def __init__(self, clips: Clips, recipe: Recipe, seed: int, team: Team) -> None:
+        self._clips, self._views, self._seed, self._batch = clips, recipe.views, seed, recipe.schedule.batch
+        if self._batch % team.size:
+            raise ValueError(f"schedule.batch, {self._batch}, must be a multiple of the {team.size} processes")
+        self._rows = range(team.rank, self._batch, team.size)
+        self.steps_per_epoch = math.ceil(len(clips) / self._batch)
+
+    def __getitem__(self, step: int) -> Batch:
+        epoch, place = divmod(step, self.steps_per_epoch)
+        order = np.random.default_rng((self._seed, epoch)).permutation(len(self._clips))
+        chosen = [int(order[(place * self._batch + row) % len(order)]) for row in self._rows]
+        return make_batch(self._clips, chosen, self._views, [(self._seed, step, row, 2) for row in self._rows])
+
+
+class Loop:
+    """Takes `objective` from `state` to the recipe's last step, keeping `state` and its file in `out` up to date."""
+
+    def __init__(self, objective: Objective, recipe: Recipe, state: Checkpoint, out: Path, team: Team) -> None:
+        self._objective, self._recipe, self._state, self._out, self._team = objective, recipe, state, out, team
+        self._parameters = [parameter for parameter in objective.parameters() if parameter.requires_grad]
+        kind = Soap if recipe.schedule.optimiser == "soap" else torch.optim.Adam
+        self._optimiser = kind(
+            self._parameters, lr=recipe.schedule.learning_rate, weight_decay=recipe.schedule.weight_decay
+        )
+        if state.model:
+            self._restore()
+        self._model: nn.Module = DistributedDataParallel(objective) if team.size > 1 else objective
+        self._saved_at = time.monotonic()
+
+    def run(self, lessons: Lessons, held_out: Clips, workers: int = 0) -> None:
+        state, leads = self._state, self._team.leads
+        steps = self._recipe.schedule.epochs * lessons.steps_per_epoch
+        if state.scores and state.step == steps:
+            return
+        loader = DataLoader(
+            lessons,
+            batch_size=None,
+            sampler=range(state.step, steps),
+            num_workers=workers,
+            pin_memory=self._team.device.type == "cuda",
+            worker_init_fn=_start_worker,
+            multiprocessing_context="spawn" if workers else None,
+        )
+        with ExitStack() as cleanup:
+            if leads:
+                tests = list(validation.held_out_batches(held_out, self._recipe.checks.examples))
+                # Points that a killed run logged after its last checkpoint are hidden.
+                purge = state.step + 1 if state.scores else None
+                curves = cleanup.enter_context(SummaryWriter(str(self._out / CURVES_NAME), purge_step=purge))
+                if not state.scores:
+                    self._validate(tests, held_out.cameras, curves)
+            bar = tqdm(loader, "Training", steps, initial=state.step, unit="step", disable=None if leads else True)
+            for batch in cleanup.enter_context(bar):
+                figures = self._step(batch, self._recipe.schedule.rate(state.step, steps))
+                if not leads:
+                    continue
+                if state.step % _LOG_STEPS == 1:
+                    for name, value in figures.items():
+                        curves.add_scalar(name, value, state.step)
+                if state.step % lessons.steps_per_epoch == 0:
+                    self._validate(tests, held_out.cameras, curves)
+                    bar.set_postfix_str(f"held-out overlap {state.scores[-1]:.1f}", refresh=False)
+                elif time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS:
+                    self._save()
+
+    def _step(self, batch: Batch, rate: float) -> dict[str, float]:
+        outcome = self._model(batch.to(self._team.device))
+        self._optimiser.zero_grad()
+        outcome.loss.backward()
+        gradient = nn.utils.clip_grad_norm_(self._parameters, _MAX_GRADIENT)
+
+        figures = {"loss/total": outcome.loss, "optimiser/gradient": gradient}
+        figures |= {f"loss/{name}": term for name, term in outcome.terms.items()}
+        figures |= {f"energy/{camera}": energy for camera, energy in zip(CAMERAS, outcome.energies, strict=True)}
+        # Averaged, so that every process reaches the same decision to stop.
+        values = dict(zip(figures, self._team.mean(torch.stack([*figures.values()]).detach()).tolist(), strict=True))
+        self._check(values)
+
+        self._optimiser.param_groups[0]["lr"] = rate
+        self._optimiser.step()
+        self._state.step += 1
+        return values | {"optimiser/learning_rate": rate}
+
+    def _check(self, figures: dict[str, float]) -> None:
+        state = self._state
+        if not all(map(math.isfinite, figures.values())):
+            raise TrainingStopped(
+                f"the loss or its gradient is not finite at step {state.step + 1}: lower schedule.learning_rate"
+            )
+        state.energies = [figures[f"energy/{camera}"] for camera in CAMERAS]
+        state.first_energies = state.first_energies or state.energies
+        for camera, energy, first in zip(CAMERAS, state.energies, state.first_energies, strict=True):
+            if energy < self._recipe.checks.collapse * first:
+                raise TrainingStopped(
+                    f"the {camera} features collapsed at step {state.step + 1}, to {energy / first:.1e} of their first "
+                    "energy. Consistency alone is met by a camera that says nothing: give loss.known_motion a "
+                    "weight, or lower schedule.learning_rate"
+                )
+
+    def _validate(self, tests: list[Batch], cameras: set[str], curves: SummaryWriter) -> None:
+        state, network = self._state, self._objective.network
+        state.scores.append(validation.score(network, tests, cameras))
+        if self._recipe.checks.keep == "last" or state.scores[-1] == max(state.scores):
+            state.kept_epoch = len(state.scores) - 1
+            state.kept = {name: tensor.clone() for name, tensor in network.state_dict().items()}
+        curves.add_scalar("held_out/overlap", state.scores[-1], state.step)
+        curves.add_image("held_out/responses", validation.picture(network, tests[0]), state.step)
+        curves.flush()
+        self._save()
+
+    def _save(self) -> None:
+        self._state.model = self._objective.state_dict()
+        moments = self._optimiser.state_dict()["state"]
+        self._state.optimiser = {f"{index}.{name}": t for index, each in moments.items() for name, t in each.items()}
+        self._state.save(self._out / CHECKPOINT_NAME)
+        self._saved_at = time.monotonic()
+
+    def _restore(self) -> None:
+        self._objective.load_state_dict(self._state.model)
+        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key, tensor in self._state.optimiser.items():
+            index, _, name = key.partition(".")
+            # The layout in memory decides the order of sums, and so their last bits.
+            parameter = self._parameters[int(index)]
+            moments[int(index)][name] = torch.empty_like(parameter).copy_(tensor) if tensor.ndim == 4 else tensor
+        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": dict(moments)})
+
+
+def _start_worker(_: int) -> None:
+    cv2.setNumThreads(1)

@@ -1,0 +1,169 @@
+"""One training run, from recordings to a weights file and a verdict on it."""
+
+import dataclasses
+import logging
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+
+from rgbt_tracker_ros import __version__
+from rgbt_tracker_ros.data.recording import Recording
+from rgbt_tracker_ros.tracking.frame import CAMERAS
+from rgbt_tracker_ros.tracking.network import FeatureNetwork
+from rgbt_tracker_ros.training import cache, validation
+from rgbt_tracker_ros.training.cache import Clips
+from rgbt_tracker_ros.training.checkpoint import Checkpoint
+from rgbt_tracker_ros.training.loop import CHECKPOINT_NAME, CURVES_NAME, Lessons, Loop
+from rgbt_tracker_ros.training.objective import Objective
+from rgbt_tracker_ros.training.recipe import Recipe
+from rgbt_tracker_ros.training.team import Team
+from rgbt_tracker_ros.weights import store
+
+WEIGHTS_NAME = "weights.safetensors"
+RECIPE_NAME = "recipe.yaml"
+CACHE_NAME = "clips"
+_VERDICT_FACTOR = 4
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    """What does not change the result.
+
+    cache: where clips are kept between runs. Without it they go in the output folder until the run ends.
+    workers: processes that compose examples; with 0, the training process does.
+    """
+
+    cache: Path | None = None
+    workers: int = 0
+    overwrite: bool = False
+
+
+@dataclass(frozen=True)
+class Result:
+    """energy_ratio: thermal over RGB feature energy at the last step; None if there was no step."""
+
+    weights: Path
+    kept_epoch: int
+    energy_ratio: float | None
+    held_out: list[str]
+    verdict: validation.Verdict
+
+
+def train(
+    recordings: Sequence[Recording],
+    recipe: Recipe,
+    out: Path,
+    seed: int = 0,
+    options: RunOptions | None = None,
+    team: Team | None = None,
+) -> Result:
+    """Train into `out`, or go on with the same run there. Raises `TrainingStopped` if it goes wrong."""
+    options, team = options or RunOptions(), team or Team(torch.device("cpu"))
+    if not 0 <= seed < 2**32 or options.workers < 0:
+        raise ValueError(f"the seed must be 0 to 2**32 - 1 and workers 0 or more, not {seed} and {options.workers}")
+    start = store.resolve_weights(recipe.start) if recipe.start else None
+    network = store.load_network(start) if start else store.untrained_network(seed, recipe.architecture)
+    recipe = dataclasses.replace(recipe, architecture=network.architecture)
+    identity = recipe.values() | {"seed": seed, "start": store.weights_hash(start) if start else ""}
+
+    def resume() -> Checkpoint:
+        data = cache.fingerprint([cache.describe(recording) for recording in recordings])
+        return _resume(out, identity | {"the data": data}, options.overwrite)
+
+    state = team.from_leader(resume)
+    if state.scores and (out / WEIGHTS_NAME).is_file():
+        return _result(out / WEIGHTS_NAME)
+
+    folder = options.cache or out / CACHE_NAME
+    taught, held_out = team.in_turn(lambda: _prepare_clips(recordings, recipe, folder, team.leads))
+    if start and network.thermal is not None:
+        for camera in set(CAMERAS) - taught.cameras:
+            getattr(network, camera).requires_grad_(False)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed + 1)
+        objective = Objective(network, recipe.loss, recipe.schedule.bfloat16)
+    objective.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    lessons = Lessons(taught, recipe, seed, team)
+    team.from_leader(lambda: _begin(out, recipe, state, options.overwrite))
+    Loop(objective, recipe, state, out, team).run(lessons, held_out, options.workers)
+    result = team.from_leader(lambda: _finish(network, recipe, state, taught, held_out, out))
+    if options.cache is None and team.local_rank == 0:
+        cache.clear(folder)
+    return result
+
+
+def _resume(out: Path, identity: dict[str, Any], overwrite: bool) -> Checkpoint:
+    if out.exists() and not out.is_dir():
+        raise ValueError(f"{out} is a file; --out takes a folder")
+    if overwrite:
+        return Checkpoint(identity)
+    remedy = "choose another --out, or give --overwrite"
+    if not (out / CHECKPOINT_NAME).exists():
+        for name in (WEIGHTS_NAME, RECIPE_NAME):
+            if (out / name).exists():
+                raise ValueError(f"{out / name} exists: {remedy}")
+        return Checkpoint(identity)
+    state = Checkpoint.load(out / CHECKPOINT_NAME)
+    if differences := [name for name, value in identity.items() if state.identity.get(name) != value]:
+        raise ValueError(f"{out} holds a run that differs in {', '.join(differences)}: {remedy}")
+    if not (out / WEIGHTS_NAME).exists():
+        logger.info("Resuming %s at step %d.", out, state.step)
+    return state
+
+
+def _prepare_clips(recordings: Sequence[Recording], recipe: Recipe, folder: Path, report: bool) -> tuple[Clips, Clips]:
+    taught, held_out = cache.split(cache.cache_recordings(recordings, recipe.clips, folder, report))
+    if recipe.data == "generated":
+        taught = cache.cache_scenes(recipe.clips, folder)
+    for camera in sorted(set(CAMERAS) - taught.cameras) if report else ():
+        fate = "keeps its starting weights" if recipe.start else "learns from the other camera's images"
+        logger.warning("No training recording has a %s camera, so that CNN %s.", camera, fate)
+    return taught.first(recipe.data_share), held_out
+
+
+def _begin(out: Path, recipe: Recipe, state: Checkpoint, overwrite: bool) -> None:
+    """An earlier run is only removed once this one is sure to start."""
+    out.mkdir(parents=True, exist_ok=True)
+    if overwrite:
+        (out / WEIGHTS_NAME).unlink(missing_ok=True)
+        shutil.rmtree(out / CURVES_NAME, ignore_errors=True)
+    state.save(out / CHECKPOINT_NAME)
+    (out / RECIPE_NAME).write_text(yaml.safe_dump(recipe.values(), sort_keys=False), encoding="utf-8")
+
+
+def _finish(
+    network: FeatureNetwork, recipe: Recipe, state: Checkpoint, taught: Clips, held_out: Clips, out: Path
+) -> Result:
+    network.load_state_dict(state.kept)
+    shipped = store.load_network(store.resolve_weights())
+    untrained = store.untrained_network(state.identity["seed"], network.architecture)
+    verdict = validation.judge(network, shipped, untrained, held_out, _VERDICT_FACTOR * recipe.checks.examples)
+    provenance = {
+        "version": __version__,
+        "torch": torch.__version__,
+        "recipe": recipe.values() | {"start": state.identity["start"]},
+        "seed": state.identity["seed"],
+        "steps": state.step,
+        "trained_on": [reel.name for reel, _ in taught.parts],
+        "held_out": [reel.name for reel, _ in held_out.parts],
+        "scores": [round(score, 2) for score in state.scores],
+        "kept_epoch": state.kept_epoch,
+        "energy_ratio": state.energies[1] / max(state.energies[0], 1e-30) if state.energies else None,
+        "verdict": dataclasses.asdict(verdict),
+    }
+    store.save_network(out / WEIGHTS_NAME, network, provenance)
+    return _result(out / WEIGHTS_NAME)
+
+
+def _result(weights: Path) -> Result:
+    made = store.read_provenance(weights)
+    verdict = validation.Verdict(**made["verdict"])
+    return Result(weights, made["kept_epoch"], made["energy_ratio"], made["held_out"], verdict)
