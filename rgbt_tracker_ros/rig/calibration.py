@@ -173,7 +173,7 @@ def _zoom(camera: str, calibrated: Size | None, actual: Size | None) -> np.ndarr
     if calibrated is None or actual is None:
         return np.ones(3)
     across, down = actual[0] / calibrated[0], actual[1] / calibrated[1]
-    if across == 1 and abs(actual[1] - calibrated[1]) <= 2:  # telemetry rows under the picture
+    if across == 1 and abs(actual[1] - calibrated[1]) <= 3:  # rows of telemetry
         return np.ones(3)
     if abs(across / down - 1) > 0.01:
         raise ValueError(

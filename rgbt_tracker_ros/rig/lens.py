@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 
 _COEFFICIENT_COUNTS = {"plumb_bob": 8, "rational_polynomial": 8, "equidistant": 4}
@@ -38,6 +39,11 @@ class Lens:
         count = _COEFFICIENT_COUNTS[self.model]
         if any(self.distortion[count:]):
             raise ValueError(f"{self.model} takes at most {count} coefficients, not {len(self.distortion)}")
+
+    @staticmethod
+    def is_in(info: Any) -> bool:
+        """Whether a CameraInfo holds a calibration. A driver that has none publishes zeros."""
+        return bool((info.k if hasattr(info, "k") else info.K)[0])
 
     @classmethod
     def from_camera_info(cls, info: Any) -> Lens:
@@ -79,6 +85,15 @@ class Lens:
     def project(self, rays: np.ndarray) -> np.ndarray:
         """Pixels (N, 2) of rays (N, 3)."""
         return np.array([self._project(*ray) for ray in rays.tolist()])
+
+    def undistortion_maps(self, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+        """The maps with which `cv2.remap` undistorts this camera's image, once that is resized to `size`."""
+        matrix = np.diag([size[0] / self.size[0], size[1] / self.size[1], 1]) @ self.matrix
+        matrix[:2, 2] -= 0.5
+        coefficients = np.array([*self.distortion, *[0.0] * 8][: _COEFFICIENT_COUNTS[self.model]])
+        if self.model == "equidistant":
+            return cv2.fisheye.initUndistortRectifyMap(matrix, coefficients, np.eye(3), matrix, size, cv2.CV_16SC2)
+        return cv2.initUndistortRectifyMap(matrix, coefficients, np.eye(3), matrix, size, cv2.CV_16SC2)
 
     # Plain floats, because a frame needs only a few points and NumPy would spend its time on overhead.
 
