@@ -96,6 +96,8 @@ def _contenders(args: argparse.Namespace) -> list[Contender]:
     names = args.tracker or ([] if stored else [settings.tracker])
     if not names and (args.starts or args.reverse or args.jitter or args.frame_ms or args.mode == RESETS):
         raise ValueError("boxes that are already made cannot be run another way: give --tracker too")
+    if not names and args.recorded is None and args.mode == REAL_TIME:
+        raise ValueError("result files hold no times, so they cannot be scored in real time")
     return [*(Live.named(name, settings) for name in dict.fromkeys(names)), *stored]
 
 

@@ -31,7 +31,7 @@ def read_attributes(layout: Layout, frames: int, toolkit: Path | None = None) ->
         names += [line.strip() for line in own.read_text("utf-8-sig", "replace").splitlines() if line.strip()]
     attributes = {name: np.ones(frames, bool) for name in names}
     for path in tag_files(layout.folder):
-        flags = read_table(path).rows.ravel()[:frames] > 0
+        flags = read_table(path).numbers().ravel()[:frames] > 0
         attributes[path.stem] = np.pad(flags, (0, frames - len(flags)))  # VOT leaves out the zeros at the end
     return {name: flags for name, flags in attributes.items() if flags.any()}
 
@@ -46,7 +46,7 @@ def _flagged(root: Path, layout: Layout) -> list[str]:
     for folder in _FLAG_FOLDERS if names else ():
         for path in (root / folder / f"{name}.txt" for name in (layout.name, layout.name.lower())):
             if path.is_file():
-                flags = read_table(path).rows.ravel()
+                flags = read_table(path).numbers().ravel()
                 if len(flags) != len(names):
                     raise ValueError(f"{path} has {len(flags)} flags, but {layout.benchmark} has {len(names)}")
                 return [name for name, flag in zip(names, flags, strict=True) if flag > 0]
@@ -61,7 +61,7 @@ def _listed(root: Path, layout: Layout) -> list[str]:
         return []
     row = sequences.index(layout.name)
     files = sorted(path for path in index.parent.glob("*.txt") if path.stem.isupper())
-    return [path.stem for path in files if (read_table(path).rows[row : row + 1] > 0).any()]
+    return [path.stem for path in files if (read_table(path).numbers()[row : row + 1] > 0).any()]
 
 
 def _in_matrix(root: Path, layout: Layout) -> list[str]:

@@ -17,6 +17,7 @@ from rosbags.typesys.store import Typestore
 from rgbt_tracker_ros.data.labels import Labels, boxes_around, read_labels
 from rgbt_tracker_ros.data.layouts import BENCHMARKS, GENERIC
 from rgbt_tracker_ros.data.recording import Recording, SourceOptions, StampedImage
+from rgbt_tracker_ros.data.streams import is_grey
 from rgbt_tracker_ros.data.topics import choose_cameras, choose_recorded, choose_truth
 from rgbt_tracker_ros.rig.decoding import decode
 from rgbt_tracker_ros.rig.pairs import stamp_of
@@ -175,8 +176,7 @@ class Bag(Recording):
         message = self._first(topic)
         if getattr(message, "encoding", "").lower().startswith(("mono", "16", "32", "64")):
             return False
-        pixels = decode(message, "rgb")
-        return bool(np.ptp(pixels, axis=2).any() or not pixels.any())  # a black picture is the night's, not thermal
+        return not is_grey(decode(message, "rgb"))
 
     def _boxes(self, topic: str, camera: str | None) -> RecordedBoxes:
         stamps, arrivals, scores, outlines = [], [], [], []

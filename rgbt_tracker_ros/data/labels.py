@@ -55,18 +55,11 @@ def labels_of(
         raise ValueError(f"{path} holds no boxes")
     for row in np.flatnonzero(np.isinf(table.rows).any(axis=1)):
         raise ValueError(f"{path}, line {table.lines[row]}: a value is infinite")
-    columns = table.rows.shape[1]
-    for row in np.flatnonzero((table.widths < columns) & ~np.isnan(table.rows[:, 1:]).all(axis=1)):
-        if not (columns == 8 and table.widths[row] == 4 and not table.header):
-            raise ValueError(
-                f"{path}, line {table.lines[row]}: {table.widths[row]} values, where line "
-                f"{table.lines[table.widths.argmax()]} has {columns}"
-            )
     named = _by_name(table, path)
     values, frames, stamps = named or _by_position(table, path)
     if values.shape[1] == 8:
-        upright = np.isnan(values[:, 4:]).all(axis=1)
-        outlines = np.where(upright[:, None, None], outlines_of(values[:, :4]), values.reshape(-1, 4, 2)) - origin
+        upright = np.isnan(values[:, 4:, None]).all(axis=1, keepdims=True)
+        outlines = np.where(upright, outlines_of(values[:, :4]), values.reshape(-1, 4, 2)) - origin
         return Labels(str(path), boxes_around(outlines), camera, outlines.round(DECIMALS), frames, stamps, step)
     boxes = values.copy()
     if corners and not named:
@@ -112,7 +105,10 @@ def _by_name(table: Table, path: Path) -> _Columns | None:
 
     def columns(*wanted: tuple[str, ...]) -> np.ndarray | None:
         found = [next((names.index(name) for name in group if name in names), -1) for group in wanted]
-        return table.rows[:, found] if min(found) >= 0 else None
+        if min(found) < 0:
+            return None
+        _check_widths(table, path, max(found) + 1)
+        return table.numbers(found)
 
     if (values := columns(*((f"{axis}{corner}",) for corner in "1234" for axis in "xy"))) is None:
         if (values := columns(_CENTRE_X, _CENTRE_Y, _WIDTH, _HEIGHT)) is not None:
@@ -128,7 +124,9 @@ def _by_name(table: Table, path: Path) -> _Columns | None:
             raise ValueError(f"{path}: frames must be whole numbers from 0")
     for column, name in enumerate(names):
         if _STAMP.fullmatch(name) and stamps is None:
-            stamps = to_nanoseconds(_keys(table.rows[:, column], table, path, name, unique=frames is None), name)
+            stamps = to_nanoseconds(
+                _keys(table.numbers([column])[:, 0], table, path, name, unique=frames is None), name
+            )
             if (fraction := columns(("nanosec", "nsec", "nsecs"))) is not None:
                 stamps += _keys(fraction[:, 0], table, path, "nanosec").astype(np.int64)
     return values, None if frames is None else frames.astype(np.int64), stamps
@@ -144,8 +142,20 @@ def _keys(values: np.ndarray, table: Table, path: Path, name: str, unique: bool 
     return values
 
 
+def _check_widths(table: Table, path: Path, needed: int, also: int = 0) -> None:
+    """A row may have no box at all, but not part of one."""
+    short = (table.widths < needed) & (table.widths != also)
+    for row in np.flatnonzero(short & ~np.isnan(table.rows[:, 1:]).all(axis=1)):
+        longest = table.widths.argmax()
+        raise ValueError(
+            f"{path}, line {table.lines[row]}: {table.widths[row]} values, where line {table.lines[longest]} has "
+            f"{table.widths[longest]}"
+        )
+
+
 def _by_position(table: Table, path: Path) -> _Columns:
-    rows, columns = table.rows, table.rows.shape[1]
+    rows, columns = table.numbers(), table.rows.shape[1]
+    _check_widths(table, path, columns, also=4 if columns == 8 else 0)  # VOT mixes rectangles and polygons
     if columns in (4, 8):
         return rows, None, None
     if columns in (5, 9) and (np.diff(rows[:, 0]) > 0).all() and rows[0, 0] >= 0:

@@ -10,6 +10,7 @@ from rgbt_tracker_ros.data.streams import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 GENERIC = "generic"
 BENCHMARKS = (GENERIC, "gtot", "rgbt210", "rgbt234", "lasher", "vtuav", "ptb-tir", "lsotb-tir", "vot", "otb")
 MATLAB_BENCHMARKS = ("otb", "ptb-tir", "lsotb-tir")  # their first pixel is number 1
+PAIRED_BENCHMARKS = ("gtot", "rgbt210", "rgbt234", "lasher", "vtuav")
 LABEL_STEPS = {"vtuav": 10}
 # The OTB sequences that hold more images than labels: the first and last labelled image, counted from 1.
 OTB_SPANS = {"david": (300, 770), "diving": (1, 215), "football1": (1, 74), "freeman3": (1, 460), "freeman4": (1, 283)}
@@ -52,7 +53,9 @@ def recognise(folder: Path, benchmark: str | None = None) -> list[Layout]:
         return layout(("vtuav",), {"rgb": "rgb.txt", "thermal": "ir.txt"})
     own = next((file for stem in _TRUTH_NAMES for file in _tables(stem) if file in entries), None)
     if not own and ("visible.txt" in entries or "init.txt" in entries):
-        likely = ("rgbt234", "lasher", "rgbt210") if "visible.txt" in entries else ("rgbt210", "lasher")
+        likely: tuple[str, ...] = (
+            ("rgbt234", "lasher", "rgbt210") if "visible.txt" in entries else ("rgbt210", "lasher")
+        )
         if _first_image(images.get("rgb")).startswith("v"):
             likely = ("lasher", *likely)
         single = (benchmark or _named_in(folder, likely)) != "rgbt234" and "init.txt" in entries
@@ -98,7 +101,7 @@ def _tables(stem: str) -> tuple[str, ...]:
 def _images(folder: Path, entries: Mapping[str, Path]) -> dict[str | None, Path]:
     def find(names: tuple[str, ...]) -> Path | None:
         files = (entries.get(name + suffix) for name in names for suffix in ("", *VIDEO_SUFFIXES))
-        return next((path for path in files if path and (path.suffix or _first_image(path))), None)
+        return next((path for path in files if path and (path.suffix or _is_for_frames(path))), None)
 
     images: dict[str | None, Path] = {c: path for c, names in CAMERA_NAMES.items() if (path := find(names))}
     if not images and (path := find(_PLAIN_NAMES)):
@@ -107,6 +110,11 @@ def _images(folder: Path, entries: Mapping[str, Path]) -> dict[str | None, Path]
     if not images and loose > max(1, sum(path.is_dir() for path in entries.values())):
         images[camera_named(folder.name)] = folder
     return images
+
+
+def _is_for_frames(path: Path) -> bool:
+    """An empty folder counts, so that a broken download is reported and not taken for a single camera."""
+    return path.is_dir() and (bool(_first_image(path)) or not any(path.iterdir()))
 
 
 def _first_image(folder: Path | None) -> str:

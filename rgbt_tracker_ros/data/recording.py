@@ -85,7 +85,8 @@ class Recording(ABC):
     """A stream of frames. It holds no open file between reads, and reads nothing until it is asked."""
 
     def __init__(self, name: str, path: Path, options: SourceOptions) -> None:
-        self.name = name
+        self.name = name  # differs from that of every recording found with it
+        self.toolkit_name = name  # differs from the others of its benchmark
         self.path = path
         self.options = options
 
@@ -209,9 +210,9 @@ class Recording(ABC):
         mirror = outline[-1].lead.time + outline[0].lead.time
         while outline:
             block, outline[-_BLOCK:] = outline[-_BLOCK:], []
-            wanted = {(capture.camera, *capture.message) for pair in block for capture in pair.captures}
+            wanted: set[Any] = {(capture.camera, *capture.message) for pair in block for capture in pair.captures}
             arrivals = [key[2] for key in wanted]
-            found = {
+            found: dict[Any, StampedImage] = {
                 key: _held(image)
                 for image in self.read(self.cameras, min(arrivals), max(arrivals))
                 if (key := (image.camera, image.stamp_ns, image.arrival_ns)) in wanted

@@ -9,7 +9,7 @@ import numpy as np
 
 from rgbt_tracker_ros.data.attributes import read_attributes, tag_files
 from rgbt_tracker_ros.data.labels import Labels, read_labels, to_nanoseconds
-from rgbt_tracker_ros.data.layouts import LABEL_STEPS, MATLAB_BENCHMARKS, OTB_SPANS, Layout
+from rgbt_tracker_ros.data.layouts import LABEL_STEPS, MATLAB_BENCHMARKS, OTB_SPANS, PAIRED_BENCHMARKS, Layout
 from rgbt_tracker_ros.data.recording import DEFAULT_RATE, Recording, SourceOptions, StampedImage
 from rgbt_tracker_ros.data.streams import FrameFiles, Reader, Stream, Video, for_camera, guess_camera, list_frames
 from rgbt_tracker_ros.data.tables import read_table
@@ -41,7 +41,7 @@ class Sequence(Recording):
 
     def with_options(self, options: SourceOptions) -> "Sequence":
         other = Sequence(self.layout, options, self.path)
-        other.name = self.name
+        other.name, other.toolkit_name = self.name, self.toolkit_name
         return other
 
     def read(self, cameras: Iterable[str], since: int = 0, until: int | None = None) -> Iterator[StampedImage]:
@@ -71,6 +71,10 @@ class Sequence(Recording):
         for camera, path in self.layout.images.items():
             stream = FrameFiles(self._frame_files(path)) if path.is_dir() else Video(path)
             streams[camera or self.options.camera or guess_camera(stream)] = stream
+        if self.benchmark in PAIRED_BENCHMARKS and len(streams) == 1 and not self.options.camera:
+            raise ValueError(
+                f"{self.path} lacks the images of one camera; --camera {next(iter(streams))} uses the other"
+            )
         counts = {camera: len(stream) for camera, stream in streams.items() if isinstance(stream, FrameFiles)}
         if len(set(counts.values())) > 1:
             raise ValueError(f"{self.path} has {counts['rgb']} RGB frames but {counts['thermal']} thermal frames")
@@ -99,7 +103,7 @@ class Sequence(Recording):
         if len(table.rows) != count:
             raise ValueError(f"{path} has {len(table.rows)} times, but there are {count} frames")
         column = next((i for i, name in enumerate(table.header) if "time" in name or "stamp" in name), 0)
-        times = table.rows[:, min(column, table.rows.shape[1] - 1)]
+        times = table.numbers([min(column, table.rows.shape[1] - 1)])[:, 0]
         for row in np.flatnonzero(~(np.diff(times, prepend=-1e-9) > 0) | np.isinf(times)):
             raise ValueError(f"{path}, line {table.lines[row]}: times must rise from 0 or more")
         return to_nanoseconds(times, table.header[column] if table.header else "")

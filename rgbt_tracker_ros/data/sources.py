@@ -57,13 +57,12 @@ def find_recordings(sources: Paths, options: SourceOptions | None = None) -> lis
                 f"{folder} holds no recording: a bag, a benchmark's sequence, or frames or videos named visible "
                 "and infrared"
             )
-        with_images = [r for r in inside if not isinstance(r, Sequence) or r.layout.images]
-        found += [r for r in inside if r in with_images or not with_images or r.benchmark != GENERIC]
+        found += inside
     return _named_apart(list({(r.path.resolve(), r.name): r for r in found}.values()))
 
 
 def _search(folder: Path, options: SourceOptions, depth: int) -> Iterator[Recording]:
-    entries = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
+    entries = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX", "lost+found")))
     bags = [path for path in entries if path.suffix.lower() in BAG_SUFFIXES and path.is_file()]
     if (folder / "metadata.yaml").is_file() and any(path.suffix in (".mcap", ".db3", ".zstd") for path in entries):
         yield Bag(folder.resolve().name, [folder], options)
@@ -72,8 +71,10 @@ def _search(folder: Path, options: SourceOptions, depth: int) -> Iterator[Record
     else:
         yield from _bags(bags, options)
         for path in entries if depth else ():
-            if path.is_dir():
-                yield from _search(path, options, depth - 1)
+            try:
+                yield from _search(path, options, depth - 1) if path.is_dir() else ()
+            except OSError:  # it fails again when it is read, and is reported then
+                yield Sequence(Layout(path.name, path, images={None: path}), options)
 
 
 def _videos(paths: list[Path], options: SourceOptions) -> list[Sequence]:
@@ -125,11 +126,15 @@ def _follows(first: Path, second: Path) -> bool:
 def _named_apart(recordings: list[Recording]) -> list[Recording]:
     """Names become file names, so they must differ in more than letter case."""
     counts = Counter(recording.name.lower() for recording in recordings)
+    keys = [(r.name.lower(), r.benchmark if isinstance(r, Sequence) else None) for r in recordings]
+    in_benchmark = Counter(keys)
     taken: set[str] = set()
-    for recording in recordings:
+    for recording, key in zip(recordings, keys, strict=True):
         if counts[recording.name.lower()] > 1:
             recording.name = f"{recording.path.resolve().parent.name}-{recording.name}"
         while recording.name.lower() in taken:
             recording.name += "+"
         taken.add(recording.name.lower())
+        if in_benchmark[key] > 1 or key[1] in (None, GENERIC):
+            recording.toolkit_name = recording.name
     return recordings

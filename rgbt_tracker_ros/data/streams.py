@@ -13,7 +13,7 @@ from rgbt_tracker_ros.rig.decoding import convert
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".pgm", ".ppm", ".webp")
 VIDEO_SUFFIXES = (".mp4", ".avi", ".mkv", ".mov", ".m4v", ".webm", ".mpg", ".mpeg", ".wmv")
 _MONO = {"uint8": "mono8", "uint16": "mono16", "int16": "16SC1", "float32": "32FC1", "float64": "64FC1"}
-_GREY_SPREAD = 2.0  # mean difference between the channels that compression alone can cause
+_GREY_SPREAD = 8  # between the channels of a pixel
 _NUMBER = re.compile(r"\d+")
 
 Reader = Callable[[int], np.ndarray]
@@ -131,4 +131,9 @@ def for_camera(pixels: np.ndarray, camera: str) -> np.ndarray:
 def guess_camera(stream: Stream) -> str:
     """Thermal if the first image is grey, else RGB."""
     pixels = stream.reader()(0)
-    return "thermal" if pixels.ndim == 2 or np.ptp(pixels[..., :3], axis=2).mean() < _GREY_SPREAD else "rgb"
+    return "thermal" if is_grey(pixels) else "rgb"
+
+
+def is_grey(pixels: np.ndarray) -> bool:
+    """Whether no pixel has more colour than compression can give it. A black picture is the night's, not grey."""
+    return pixels.ndim == 2 or bool(pixels.any() and np.ptp(pixels[..., :3], axis=2).max() <= _GREY_SPREAD)

@@ -3,7 +3,8 @@
 import math
 import re
 from array import array
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -20,15 +21,23 @@ class Table:
     rows: np.ndarray
     widths: np.ndarray  # how many cells each row had
     lines: np.ndarray  # each row's line number
+    complaints: Mapping[int, str] = field(default_factory=dict)  # for each column that holds text, where it first does
+
+    def numbers(self, columns: Sequence[int] | None = None) -> np.ndarray:
+        """These columns, or all. Text in one of them raises ValueError."""
+        for column, complaint in self.complaints.items():
+            if columns is None or column in columns:
+                raise ValueError(complaint)
+        return self.rows if columns is None else self.rows[:, columns]
 
 
 def read_table(path: Path) -> Table:
-    """Text is allowed above the numbers, in comments (#) and in columns that a header names; there it reads as NaN."""
+    """Text is allowed above the numbers, in comments (#), and in columns that are not asked for."""
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_TABLE_BYTES >> 20} MiB for a table")
     header: tuple[str, ...] = ()
     values, widths, lines = array("d"), array("q"), array("q")
-    textual: set[int] = set()
+    complaints: dict[int, str] = {}
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
             if "\0" in line:
@@ -42,11 +51,8 @@ def read_table(path: Path) -> Table:
                 names = tuple(cell.lower() for cell in cells)
                 header = names if sum(map(bool, names)) >= sum(map(bool, header)) or not comment else header
                 continue
-            words = {column for column, value in enumerate(numbers) if value is None}
-            if not lines and len(header) >= len(cells):
-                textual = words
-            for column in sorted(words - textual):
-                raise ValueError(f"{path}, line {number}: {cells[column][:40]!r} is not a number")
+            for column in (column for column, value in enumerate(numbers) if value is None):
+                complaints.setdefault(column, f"{path}, line {number}: {cells[column][:40]!r} is not a number")
             while len(cells) > max(len(header), 1) and not cells[-1]:
                 cells.pop()
             values.extend(math.nan if value is None else value for value in numbers[: len(cells)])
@@ -58,7 +64,7 @@ def read_table(path: Path) -> Table:
         raise ValueError(f"{path}, line {lines[int(counts.argmax())]}: {columns} values in a row are too many")
     rows = np.full((len(counts), columns), np.nan)
     rows[np.arange(columns) < counts[:, None]] = values
-    return Table(header, rows, counts, np.array(lines, np.int64))
+    return Table(header, rows, counts, np.array(lines, np.int64), complaints)
 
 
 def _cells(line: str) -> list[str]:
@@ -84,4 +90,5 @@ def _number(cell: str) -> float | None:
 def _is_heading(cells: list[str], numbers: list[float | None]) -> bool:
     """Words, with at most the odd number among them: a first row with one typing error is not a heading."""
     words = sum(bool(re.search(r"[^\W\d]", cell)) for cell, value in zip(cells, numbers, strict=True) if value is None)
-    return 2 * words > sum(map(bool, cells)) or (words > 0 and numbers[0] is None and len(cells) < 4)
+    filled = sum(map(bool, cells))
+    return words > 0 and (filled - words < 4) and (2 * words > filled or (numbers[0] is None and len(cells) < 4))

@@ -63,7 +63,7 @@ def evaluate(
     *,
     jobs: int = 1,
     overwrite: bool = False,
-    progress: Callable[[float], None] = lambda _: None,
+    progress: Callable[[float], object] = lambda _: None,
 ) -> Results:
     """Every contender on every recording. With `out`, outcomes are kept as they come, and the reports are written.
 
@@ -86,7 +86,7 @@ def evaluate(
 
 
 def _perform(
-    tasks: Sequence[Task], folder: OutputFolder | None, jobs: int, threads: int, progress: Callable[[float], None]
+    tasks: Sequence[Task], folder: OutputFolder | None, jobs: int, threads: int, progress: Callable[[float], object]
 ) -> list[Outcome | Failure | None]:
     fingerprints = [task.fingerprint() if folder else "" for task in tasks]
     ended: list[Outcome | Failure | None] = [
@@ -106,7 +106,7 @@ def _perform(
         for position, result in results:
             index = waiting[position]
             if folder and isinstance(result, Outcome):
-                write_results(result, folder.path / BOXES)
+                write_results(result, tasks[index].recording.toolkit_name, folder.path / BOXES)
                 folder.save(tasks[index], fingerprints[index], result)
             ended[index], done = result, done + 1
             running.pop(position, None)

@@ -1,7 +1,7 @@
 """Boxes against labels, frame by frame, and the precision and success curves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -29,7 +29,7 @@ def overlaps(boxes: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def compare(run: Run, truth: GroundTruth, rules: Rules, origin: int = 0) -> None:
     """Fill in the run's overlap and errors. Where both cameras have labels, the better counts, frame by frame."""
-    boxes, started = run.boxes.copy(), run.events == Event.START
+    boxes, started = run.boxes.round() if rules.rounds else run.boxes.copy(), run.events == Event.START
     if rules.first_frame == "truth":
         boxes[started] = truth.of()[started]
     if rules.holds:
@@ -48,6 +48,14 @@ def compare(run: Run, truth: GroundTruth, rules: Rules, origin: int = 0) -> None
         np.fmax(run.overlap, overlap, out=run.overlap, where=counted)
         np.fmin(run.error, error, out=run.error, where=counted)
         np.fmin(run.normalised_error, normalised, out=run.normalised_error, where=counted)
+
+
+def with_inclusive_corners(run: Run, truth: GroundTruth, rules: Rules) -> Run:
+    """The run against labels one pixel wider and taller, as the PyPI package rgbt reads GTOT's by default."""
+    blank = Run.empty(len(truth))
+    again = replace(run, overlap=blank.overlap, error=blank.error, normalised_error=blank.normalised_error)
+    compare(again, GroundTruth({name: boxes + np.array([0, 0, 1, 1]) for name, boxes in truth.boxes.items()}), rules)
+    return again
 
 
 def bounded_overlaps(

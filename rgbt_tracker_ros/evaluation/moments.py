@@ -21,7 +21,8 @@ _TRUTH_COLOUR, _TRACKER_COLOUR = (80, 230, 60), (220, 60, 255)  # BGR
 def worst_frames(run: Run, labels: np.ndarray) -> list[int]:
     """Frames of low overlap, well apart. Of equal ones the earliest is taken, since that is where it went wrong."""
     overlap = np.where(np.isnan(run.overlap) | ~present(labels), np.inf, run.overlap)
-    frames, apart = [], len(overlap) // (2 * _COUNT) + 1
+    frames: list[int] = []
+    apart = len(overlap) // (2 * _COUNT) + 1
     while len(frames) < _COUNT and np.isfinite(overlap.min()):
         frames.append(int(overlap.argmin()))
         overlap[max(frames[-1] - apart, 0) : frames[-1] + apart + 1] = np.inf

@@ -20,7 +20,11 @@ class Moment:
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    """stamps: (N,) nanoseconds, or empty without images. absent: (N,) where the labels say that there is no target."""
+    """stamps: (N,) nanoseconds, or empty without images.
+
+    absent: (N,) where the labels say that there is no target.
+    inclusive: on GTOT, the runs again, scored by the other reading of its corners.
+    """
 
     tracker: str
     sequence: str
@@ -32,12 +36,14 @@ class Outcome:
     attributes: Mapping[str, np.ndarray]
     notes: Sequence[str] = ()
     moments: Sequence[Moment] = ()
+    inclusive: Sequence[Run] = ()
 
     def save(self, path: Path, fingerprint: str) -> None:
         """Atomically. `fingerprint` stands for everything that the outcome depends on."""
-        names = [self.tracker, self.sequence, self.benchmark, self.mode]
+        names = [self.tracker, self.sequence, self.benchmark, self.mode, len(self.runs)]
         header = [fingerprint, names, list(self.attributes), list(self.notes), [m.frame for m in self.moments]]
-        arrays = {field.name: np.array([getattr(run, field.name) for run in self.runs]) for field in fields(Run)}
+        runs = [*self.runs, *self.inclusive]
+        arrays = {field.name: np.array([getattr(run, field.name) for run in runs]) for field in fields(Run)}
         arrays |= {f"moment{moment.frame}": np.frombuffer(moment.jpeg, np.uint8) for moment in self.moments}
         arrays |= {"stamps": self.stamps, "absent": self.absent, "flags": np.array(list(self.attributes.values()))}
         partial = path.with_name(f"{path.name}.partial")
@@ -50,19 +56,27 @@ class Outcome:
         """None unless the file is whole and has this fingerprint."""
         try:
             with np.load(path, allow_pickle=False) as file:
-                stored, (tracker, sequence, benchmark, mode), attributes, notes, frames = json.loads(
-                    str(file["header"])
-                )
-                if stored != fingerprint:
-                    return None
-                runs = [Run(*arrays) for arrays in zip(*(file[field.name] for field in fields(Run)), strict=True)]
-                flags = dict(zip(attributes, file["flags"], strict=True))
-                moments = [Moment(frame, file[f"moment{frame}"].tobytes()) for frame in frames]
-                return cls(
-                    tracker, sequence, benchmark, mode, runs, file["stamps"], file["absent"], flags, notes, moments
-                )
+                arrays = dict(file)
         except Exception:  # whatever is wrong with it, the sequence can be run again
             return None
+        stored, *header = json.loads(str(arrays["header"]))
+        if stored != fingerprint:
+            return None
+        (tracker, sequence, benchmark, mode, count), attributes, notes, frames = header
+        runs = [Run(*values) for values in zip(*(arrays[field.name] for field in fields(Run)), strict=True)]
+        return cls(
+            tracker,
+            sequence,
+            benchmark,
+            mode,
+            runs[:count],
+            arrays["stamps"],
+            arrays["absent"],
+            dict(zip(attributes, arrays["flags"], strict=True)),
+            notes,
+            [Moment(frame, arrays[f"moment{frame}"].tobytes()) for frame in frames],
+            runs[count:],
+        )
 
 
 @dataclass(frozen=True)

@@ -77,5 +77,5 @@ def _pieces(line: Line) -> list[np.ndarray]:
     if len(known) > _MOST_POINTS:
         known = np.array([part[line.y[part].argmin()] for part in np.array_split(known, _MOST_POINTS)])
     steps = np.diff(known)
-    breaks = np.flatnonzero(steps > 4 * np.median(steps)) + 1 if len(steps) else []
+    breaks = np.flatnonzero(steps > 4 * np.median(steps)) + 1 if len(steps) else steps
     return np.split(np.column_stack([line.x[known], line.y[known].clip(0, 1)]), breaks)

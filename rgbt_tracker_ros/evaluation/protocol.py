@@ -49,6 +49,7 @@ class Rules:
     absent: a frame whose label has no size is "unscored", a "miss", or "void". A void frame is one with any label
         value of 0 or less, and counts as a hit for precision and a miss for success.
     holds: a result with no box takes the one before it.
+    rounds: results are rounded to whole pixels.
     maximum: the measures are named MPR and MSR, for the better of the two cameras' labels.
     """
 
@@ -61,16 +62,17 @@ class Rules:
     first_frame: str = "unscored"
     absent: str = "unscored"
     holds: bool = False
+    rounds: bool = False
     maximum: bool = False
 
 
 _OTB = Rules("OTB", first_frame="truth", absent="void", holds=True)
 RULES = {
     "generic": Rules("Recordings"),
-    "gtot": Rules("GTOT", 5.0, True, True, True, first_frame="given", absent="miss", maximum=True),
-    "rgbt210": Rules("RGBT210", first_frame="truth", absent="miss"),
-    "rgbt234": Rules("RGBT234", first_frame="given", absent="miss", maximum=True),
-    "lasher": replace(_OTB, title="LasHeR", normalised_at=0.2),
+    "gtot": Rules("GTOT", 5.0, True, True, True, first_frame="given", absent="miss", rounds=True, maximum=True),
+    "rgbt210": Rules("RGBT210", first_frame="truth", absent="miss", rounds=True),
+    "rgbt234": Rules("RGBT234", first_frame="given", absent="miss", rounds=True, maximum=True),
+    "lasher": replace(_OTB, title="LasHeR", normalised_at=0.2, rounds=True),
     "vtuav": Rules("VTUAV", first_frame="given", absent="miss", maximum=True),
     "ptb-tir": replace(_OTB, title="PTB-TIR"),
     "lsotb-tir": replace(_OTB, title="LSOTB-TIR"),

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import replace
 from functools import lru_cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,11 @@ import numpy as np
 from rgbt_tracker_ros.data.labels import Labels, labels_of, outlines_of
 from rgbt_tracker_ros.data.layouts import LABEL_STEPS, MATLAB_BENCHMARKS
 from rgbt_tracker_ros.data.matlab import load_mat, save_mat
+from rgbt_tracker_ros.data.recording import Recording
 from rgbt_tracker_ros.data.tables import Table, read_table
 from rgbt_tracker_ros.data.truth import label_rows, present, take
 from rgbt_tracker_ros.evaluation.outcome import Outcome
-from rgbt_tracker_ros.evaluation.protocol import RESETS, STARTS
+from rgbt_tracker_ros.evaluation.protocol import RESETS, RULES, STARTS
 from rgbt_tracker_ros.evaluation.reference import Reference
 from rgbt_tracker_ros.evaluation.run import NO_STATE, STATES, Event, Run
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS
@@ -22,12 +24,12 @@ from rgbt_tracker_ros.rig.pairs import NANOSECONDS
 _SUFFIXES = (".txt", ".csv", ".mat")  # in order of preference
 
 
-def find_result(root: Path, sequence: str, benchmark: str) -> Path:
+def find_result(root: Path, recording: Recording) -> Path:
     """SEQUENCE, TRACKER_SEQUENCE or SEQUENCE_TRACKER in the folder, or in a folder in it named for the benchmark."""
     if root.is_file():
         return root
-    folders = [path for path in root.iterdir() if path.is_dir() and _plain(path.name) == _plain(benchmark)]
-    for folder in (*folders, root):
+    folders = [path for path in root.iterdir() if path.is_dir() and _plain(path.name) == _plain(recording.benchmark)]
+    for folder, sequence in product((*folders, root), (recording.toolkit_name, recording.name)):
         nested = (f"baseline/{sequence}/{sequence}_001.txt", f"{sequence}/{sequence}_001.txt", f"{sequence}/boxes.csv")
         for path in (folder / name for name in nested):
             if path.is_file():
@@ -58,9 +60,9 @@ def _results_in(folder: Path, _modified: int) -> dict[str, Path]:
         names.setdefault("_".join(parts), path)
     for path, parts in words.items():
         for count in range(1, len(parts)):
-            if 2 * heads[tuple(parts[:count])] >= len(stems):
+            if 2 * heads[tuple(parts[:count])] > len(stems):
                 names.setdefault("_".join(parts[count:]), path)
-            if 2 * tails[tuple(parts[count:])] >= len(stems):
+            if 2 * tails[tuple(parts[count:])] > len(stems):
                 names.setdefault("_".join(parts[:count]), path)
     return names
 
@@ -75,6 +77,7 @@ def read_result(path: Path, reference: Reference) -> tuple[Run, bool, np.ndarray
     run = Run.empty(frames)
     run.boxes[:], run.covered[:] = take(labels.boxes, rows), True
     run.boxes[~present(run.boxes)] = np.nan
+    run.covered[-1] = rows[-1] >= 0 or labels.frames is not None or labels.stamps is not None
     if "confidence" in table.header[: table.rows.shape[1]]:
         run.confidence[:] = take(table.rows[:, table.header.index("confidence")], rows)
     codes = take(np.where(table.widths == 1, table.rows[:, 0], np.nan), rows)
@@ -94,6 +97,8 @@ def _rows(labels: Labels, reference: Reference) -> np.ndarray:
     spare = np.inf if recording.benchmark == "lasher" else LABEL_STEPS.get(recording.benchmark, 1) - 1
     if count == frames or (labels.frames is None and labels.stamps is None and frames < count <= frames + spare):
         return np.arange(frames) if labels.frames is None else np.argsort(labels.frames)
+    if recording.benchmark == "rgbt234" and count == frames - 1 and labels.frames is None and labels.stamps is None:
+        return np.append(np.arange(count), -1)  # published results were made on copies that lack a frame
     if recording.cameras:
         numbered = replace(labels, stamps=None) if labels.frames is not None and labels.frames.min() == 0 else labels
         return label_rows(numbered, recording.timeline, recording.reference)
@@ -103,13 +108,13 @@ def _rows(labels: Labels, reference: Reference) -> np.ndarray:
 def _mat_table(path: Path) -> Table:
     results = load_mat(path, "results")
     first = results[0] if isinstance(results, list | np.ndarray) and len(results) else results
-    if not isinstance(first, dict) or first.get("type") != "rect" or np.shape(first.get("res"))[1:] != (4,):
+    if not isinstance(first, dict) or first.get("type") != "rect" or np.asarray(first.get("res")).shape[1:] != (4,):
         raise ValueError(f"{path} holds no results of type 'rect'")
     rows = np.array(first["res"], float)
     return Table((), rows, np.full(len(rows), 4), np.arange(1, len(rows) + 1))
 
 
-def write_results(outcome: Outcome, root: Path) -> None:
+def write_results(outcome: Outcome, toolkit_name: str, root: Path) -> None:
     """A CSV file for each run in root/TRACKER, and the toolkit's own file in root/TRACKER/BENCHMARK."""
     folder, name = root / outcome.tracker, outcome.sequence
     folder.mkdir(parents=True, exist_ok=True)
@@ -119,11 +124,14 @@ def write_results(outcome: Outcome, root: Path) -> None:
     run, benchmark = outcome.runs[0], outcome.benchmark
     if outcome.mode == RESETS or (benchmark != "generic" and outcome.mode != STARTS):
         (folder / benchmark).mkdir(exist_ok=True)
-        _write_toolkit_file(folder / benchmark, outcome, np.nan_to_num(run.boxes))
+        boxes = np.nan_to_num(run.boxes)
+        _write_toolkit_file(
+            folder / benchmark, toolkit_name, outcome, boxes.round() if RULES[benchmark].rounds else boxes
+        )
 
 
-def _write_toolkit_file(folder: Path, outcome: Outcome, boxes: np.ndarray) -> None:
-    name, tracker, run = outcome.sequence, outcome.tracker, outcome.runs[0]
+def _write_toolkit_file(folder: Path, name: str, outcome: Outcome, boxes: np.ndarray) -> None:
+    tracker, run = outcome.tracker, outcome.runs[0]
     if outcome.mode == RESETS:
         folder = folder / "baseline" / name
         folder.mkdir(parents=True, exist_ok=True)

@@ -16,6 +16,8 @@ _COLUMNS = {
     "precision": ("precision", 1),
     "normalised_precision": ("norm. precision", 1),
     "success": ("success", 1),
+    "inclusive_precision": ("inclusive MPR", 1),
+    "inclusive_success": ("inclusive MSR", 1),
     "accuracy": ("accuracy", 3),
     "robustness": ("robustness", 2),
     "failures": ("failures", 0),

@@ -95,11 +95,15 @@ def _accuracy(outcomes: Sequence[Outcome], frames: Sequence[np.ndarray]) -> Scor
 
 
 def _overall(outcomes: Sequence[Outcome]) -> Scores:
-    scores = _accuracy(outcomes, [np.ones(len(outcome.absent), bool) for outcome in outcomes])
+    everything = [np.ones(len(outcome.absent), bool) for outcome in outcomes]
+    scores = _accuracy(outcomes, everything)
     figures, mode = dict(scores.figures), outcomes[0].mode
     runs = [(run, outcome.absent) for outcome in outcomes for run in outcome.runs]
     if mode == RESETS:
         figures["eao"] = vot.expected_average_overlap([run for run, _ in runs])
+    elif outcomes[0].inclusive:
+        other = _accuracy([replace(outcome, runs=outcome.inclusive) for outcome in outcomes], everything)
+        figures.update(inclusive_precision=other.precision, inclusive_success=other.success)
     judged = [run.is_in(TrackState.TRACKING)[absent & (run.states != NO_STATE)] for run, absent in runs]
     if len(alarms := np.concatenate(judged)):
         figures["false_alarms"] = 100 * float(alarms.mean())

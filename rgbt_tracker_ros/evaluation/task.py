@@ -12,7 +12,7 @@ from rgbt_tracker_ros.data.recording import Recording
 from rgbt_tracker_ros.data.truth import present
 from rgbt_tracker_ros.evaluation.contenders import Contender, Live, Recorded, ResultFiles
 from rgbt_tracker_ros.evaluation.driver import Driver
-from rgbt_tracker_ros.evaluation.measures import bounded_overlaps, compare
+from rgbt_tracker_ros.evaluation.measures import bounded_overlaps, compare, with_inclusive_corners
 from rgbt_tracker_ros.evaluation.moments import worst_moments
 from rgbt_tracker_ros.evaluation.outcome import Failure, Outcome
 from rgbt_tracker_ros.evaluation.protocol import ONE_PASS, REAL_TIME, RESETS, RULES, Protocol
@@ -50,7 +50,7 @@ class Task:
         try:
             files = recording.files()
             if isinstance(self.contender, ResultFiles):
-                files.append(find_result(self.contender.path, recording.name, recording.benchmark))
+                files.append(find_result(self.contender.path, recording))
             for path in files:
                 digest.update(f"{path.name!a} {path.stat().st_size} {path.stat().st_mtime_ns}".encode())
             digest.update(recording.benchmark.encode())
@@ -75,9 +75,11 @@ class Task:
             mode = REAL_TIME if mode == REAL_TIME else ONE_PASS
         else:
             reference = find_reference(recording)
-            path = find_result(contender.path, recording.name, recording.benchmark)
+            path = find_result(contender.path, recording)
             run, with_resets, outlines = read_result(path, reference)
             runs, mode = [run], RESETS if with_resets else ONE_PASS
+            if not run.covered[-1]:
+                notes = [f"{path} has one box too few, so the last frame is not scored, as in the benchmark's toolkit"]
         truth, rules = reference.truth, RULES[recording.benchmark]
         if mode == REAL_TIME or isinstance(contender, Recorded):
             rules = replace(rules, holds=False)  # a robot that is given no box has none
@@ -92,4 +94,6 @@ class Task:
         absent = ~present(labels).any(axis=0) & ~np.isnan(labels).all(axis=(0, 2))
         moments = worst_moments(runs[0], reference) if self.pictures else []
         names = contender.name, recording.name, recording.benchmark, mode
-        return Outcome(*names, runs, reference.recording.timeline.times, absent, truth.attributes, notes, moments)
+        inclusive = [with_inclusive_corners(run, truth, rules) for run in runs if recording.benchmark == "gtot"]
+        stamps = reference.recording.timeline.times
+        return Outcome(*names, runs, stamps, absent, truth.attributes, notes, moments, inclusive)

@@ -55,7 +55,8 @@ def _in_parallel(
                 busy[pipe] = waiting.popleft()
                 with suppress(OSError):  # a process that has died is noticed below
                     pipe.send(tasks[busy[pipe]])
-            for pipe in wait(list(busy)):
+            ready: list[Any] = wait(list(busy))
+            for pipe in ready:
                 try:
                     message = pipe.recv()
                 except (EOFError, OSError):
