@@ -116,7 +116,11 @@ def _by_name(table: Table, path: Path) -> _Columns | None:
         elif (values := columns(_LEFT, _TOP, _RIGHT, _BOTTOM)) is not None:
             values[:, 2:] -= values[:, :2]
         elif (values := columns(_LEFT, _TOP, _WIDTH, _HEIGHT)) is None:
+            if any(name in (*_LEFT, *_TOP, *_WIDTH, *_HEIGHT, *_CENTRE_X, *_CENTRE_Y) for name in names):
+                raise ValueError(f"{path} has the columns {', '.join(table.header)}: a box needs x, y, width, height")
             return None
+    for row in np.flatnonzero(table.widths > len(table.header)):
+        raise ValueError(f"{path}, line {table.lines[row]}: {table.widths[row]} values under {len(table.header)} names")
     frames, stamps = columns(_FRAME), None
     if frames is not None:
         frames = _keys(frames[:, 0], table, path, "frame")

@@ -1,5 +1,6 @@
 """Tables of numbers as people save them: any usual separator, a byte-order mark, blank rows, a title, a header."""
 
+import csv
 import math
 import re
 from array import array
@@ -10,6 +11,8 @@ from pathlib import Path
 import numpy as np
 
 MAX_TABLE_BYTES = 256 * 2**20
+_MAX_LINE = 100_000
+_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")  # not a spreadsheet's #DIV/0!
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-")
 
 
@@ -42,7 +45,9 @@ def read_table(path: Path) -> Table:
         for number, line in enumerate(file, 1):
             if "\0" in line:
                 raise ValueError(f"{path} is not UTF-8 text: save it as UTF-8")
-            comment = line.lstrip().startswith(("#", "%"))
+            if len(line) > _MAX_LINE:
+                raise ValueError(f"{path}, line {number}: it is longer than the limit of {_MAX_LINE} characters")
+            comment = _COMMENT.match(line)
             cells = _cells(line.lstrip("#% ") if comment else line)
             if not any(cells) or (comment and lines):
                 continue
@@ -69,13 +74,20 @@ def read_table(path: Path) -> Table:
 
 def _cells(line: str) -> list[str]:
     line = line.strip("\r\n\x1a").replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
+    if listed := re.fullmatch(r"\s*[\[(]+([^()]*?)[\])]+,?\s*", line):
+        line = listed[1]
     tabbed = "\t" in line.strip() and not re.search(r",\s|\s,", line)
     for separator in (";", "|", "\t" if tabbed else ";"):
         if separator in line:  # so a comma can only be a decimal one
-            cells = [cell.strip(" \t\"'[]()").replace(",", ".") for cell in line.split(separator)]
+            cells = [cell.replace(",", ".") for cell in _split(line, separator)]
             if separator != "\t" or not any(re.search(r"\d +\d", cell) for cell in cells):
                 return cells
-    return [cell.strip(" \t\"'[]()") for cell in line.split("," if "," in line else None)]
+    return _split(line, ",") if "," in line else [cell.strip("\"'") for cell in line.split()]
+
+
+def _split(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    return [cell.strip(" \t\"'") for cell in cells]
 
 
 def _number(cell: str) -> float | None:
