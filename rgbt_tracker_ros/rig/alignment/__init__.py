@@ -1,0 +1,1 @@
+"""Estimating a calibration from a recording, with no board."""
