@@ -1,6 +1,5 @@
 """The tracker node. An argument that is not given leaves the value in params_file, or the default, as it is."""
 
-import re
 from pathlib import Path
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
@@ -31,10 +30,9 @@ def generate_launch_description() -> LaunchDescription:
 
 def _node(context: LaunchContext) -> list[Node]:
     given = {name: value for name in ARGUMENTS if (value := context.launch_configurations[name])}
-    texts = given.keys() & {"tracker", "calibration", "weights", "device"}
+    # The box goes as text too: a list of doubles would not replace a list of integers in params_file.
+    texts = given.keys() & {"tracker", "initial_box", "calibration", "weights", "device"}
     values = {name: ParameterValue(given[name], value_type=str) for name in texts}
-    if "initial_box" in given:
-        values["initial_box"] = _box(given["initial_box"])
     if "use_sim_time" in given:
         values["use_sim_time"] = given["use_sim_time"].lower() in ("true", "1")
     parameters = [each for each in (_existing(given.get("params_file")), values) if each]
@@ -51,14 +49,6 @@ def _node(context: LaunchContext) -> list[Node]:
             on_exit=Shutdown() if given.get("required") == "true" else None,
         )
     ]
-
-
-def _box(text: str) -> list[float]:
-    try:
-        x, y, width, height = map(float, re.split(r"[,;\s]+", text.strip("[]() ")))
-    except ValueError:
-        raise ValueError(f"initial_box must be x,y,width,height, not '{text}'") from None
-    return [x, y, width, height]
 
 
 def _existing(path: str | None) -> str | None:

@@ -92,7 +92,6 @@ class Rig:
         self.listen(DiagnosticArray, "/diagnostics")
 
     def close(self):
-        self.node.on_shutdown(None)
         self.executor.shutdown()
         self.node.destroy_node()
         self.client.destroy_node()

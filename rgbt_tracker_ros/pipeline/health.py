@@ -90,19 +90,21 @@ class Health:
 
     def _pairing_problem(self, recent: Counter, seconds: float) -> str:
         rgb, thermal, settings = recent["rgb", "received"], recent["thermal", "received"], self._pairer.settings
-        if not self._lateness or min(rgb, thermal) < _ENOUGH_FRAMES or recent["rgb", "matched"] > min(rgb, thermal) / 4:
+        if not self._lateness or min(rgb, thermal) < _ENOUGH_FRAMES:
             return ""
-        lateness = statistics.median(self._lateness)
-        if settings.policy == "adaptive" and abs(lateness) < settings.max_wait:
-            return ""  # slow cameras out of phase: each box still uses both
+        lateness, pairing = statistics.median(self._lateness), recent["rgb", "matched"] > min(rgb, thermal) / 4
+        # Slow cameras out of phase never match, yet adaptive pairing gives each box both.
+        if abs(lateness) < max(settings.max_wait, settings.slop) and (pairing or settings.policy == "adaptive"):
+            return ""
         text = (
-            f"the cameras do not pair: {rgb} images on {self._topics['rgb']} and {thermal} on "
-            f"{self._topics['thermal']} in {seconds:.0f} s made {recent['rgb', 'matched']} pairs. Thermal stamps are "
+            f"the cameras {'are out of step' if pairing else 'do not pair'}: {rgb} images on {self._topics['rgb']} and "
+            f"{thermal} on {self._topics['thermal']} in {seconds:.0f} s made {recent['rgb', 'matched']} pairs. "
+            "Thermal stamps are "
             f"{abs(lateness):.3f} s {'behind' if lateness > 0 else 'ahead of'} the RGB stamps that arrive with them. "
             f"If that is their clock, set sync.thermal_offset to {settings.thermal_offset + lateness:.3f}, or "
             "sync.stamps to arrival"
         )
-        if settings.policy != "adaptive":
+        if settings.policy != "adaptive" and not pairing:
             return f"{text}; or set sync.policy to adaptive"
         if abs(lateness) < settings.max_offset:
             return f"{text}; if it is a delay, set sync.max_wait to {abs(lateness) + 0.05:.2f}"

@@ -1,6 +1,7 @@
 """Every parameter of the node. One file of them serves the node and the command line."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -106,16 +107,19 @@ class NodeSettings(TrackerSettings, PipelineSettings):
     qos: QosSettings = field(default_factory=QosSettings)
 
     def with_parameters(self, parameters: Mapping[str, Any]) -> "NodeSettings":
-        """A copy with ROS parameters applied, less those that ROS itself defines and those left empty."""
-        named = flatten(parameters).items()
+        """A copy with ROS parameters applied, less ROS's own. An empty one takes its default; a box may be text."""
         defaults = NodeSettings().values()
-        return self.updated(
-            {
-                name: defaults.get(name) if value is None else value
-                for name, value in named
-                if name.partition(".")[0] not in _ROS_OWN
-            }
-        )
+        changes = {
+            name: defaults.get(name) if value is None else value
+            for name, value in flatten(parameters).items()
+            if name.partition(".")[0] not in _ROS_OWN
+        }
+        if isinstance(text := changes.get("initial_box"), str):
+            try:
+                changes["initial_box"] = [float(each) for each in re.findall(r"[^][(),;\s]+", text)]
+            except ValueError:
+                raise ValueError(f"initial_box must be x,y,width,height, not {text!r}") from None
+        return self.updated(changes)
 
 
 def read_parameters(path: str | Path) -> dict[str, Any]:

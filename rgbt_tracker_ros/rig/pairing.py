@@ -42,6 +42,11 @@ class _Stream:
         """When the next frame should be stamped, in nanoseconds."""
         return self.current.time + self.period if self.current and self.period else -math.inf
 
+    @property
+    def next_arrival(self) -> float:
+        """When the next frame should arrive, in seconds."""
+        return self.newest.arrival + (self.period or 0) / NANOSECONDS if self.newest else -math.inf
+
 
 class Pairer:
     """`push` each image as it arrives, then `pop` the pairs that are ready. It never looks inside a message.
@@ -112,7 +117,8 @@ class Pairer:
         stream.queue.append(capture)
         if not stream.awaited:
             lateness = self.thermal_lateness or 0.0
-            stream.awaited = (lateness if camera == "thermal" else -lateness) < self.settings.max_wait
+            on_time = (lateness if camera == "thermal" else -lateness) < self.settings.max_wait
+            stream.awaited = on_time or camera == self._order[0]
 
     def pop(self, now: float) -> list[Pair]:
         """The pairs that are ready at `now`, on the clock of `arrival`, oldest first. Infinity waits for nothing."""
@@ -144,7 +150,9 @@ class Pairer:
                 if not follower.queue:
                     return
                 head = follower.queue[0]
-                if self._waits_for(leader, head.arrival + max(leader.due - head.time, 0) / NANOSECONDS, now):
+                expected = head.arrival + max(leader.due - head.time, 0) / NANOSECONDS
+                # A leader that is late but steady keeps the lead.
+                if self._waits_for(leader, max(expected, leader.next_arrival), now):
                     return
                 yield from self._emit(follower.advance(), leader.current, self._tolerance(leader, follower, head))
                 continue
@@ -233,6 +241,4 @@ class Pairer:
         return bool(rgb and thermal and abs(rgb.time - thermal.time) > nanoseconds(self.settings.max_offset))
 
     def _is_alive(self, camera: str, now: float) -> bool:
-        stream = self._streams[camera]
-        patience = self.settings.max_wait + min((stream.period or 0) / NANOSECONDS, self.settings.max_offset)
-        return stream.newest is not None and now - stream.newest.arrival < patience
+        return now < self._streams[camera].next_arrival + self.settings.max_wait

@@ -1,6 +1,7 @@
 """The ROS libraries that settings can choose: message_filters and cv_bridge."""
 
 import importlib
+from collections import deque
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -11,7 +12,7 @@ from std_msgs.msg import Header
 from rgbt_tracker_ros.rig import decoding
 from rgbt_tracker_ros.rig.framing import Decoder
 from rgbt_tracker_ros.rig.pairing import Pairer
-from rgbt_tracker_ros.rig.pairs import Capture, Pair
+from rgbt_tracker_ros.rig.pairs import Capture, Pair, nanoseconds
 from rgbt_tracker_ros.ros.messages import header
 from rgbt_tracker_ros.tracking.frame import CAMERAS
 
@@ -36,12 +37,14 @@ def cv_bridge_decoder() -> Decoder:
     def decode(message: Any, camera: str) -> np.ndarray:
         if hasattr(message, "format"):  # cv_bridge ignores the format, which says what the channels are
             return decoding.decode(message, camera)
-        decoding.image_size(message)
+        width, height = decoding.image_size(message)
         try:
             # Passthrough, because its mono16 to mono8 would flatten thermal contrast.
             pixels = bridge.imgmsg_to_cv2(message, "passthrough")
         except (cv_bridge.CvBridgeError, TypeError, RuntimeError) as error:
             raise ValueError(f"cv_bridge cannot read this {message.encoding[:40]!r} image: {error}") from error
+        if pixels.shape[1] != width or len(pixels) < height:  # it takes the width from the step, unchecked
+            raise ValueError(f"step is {message.step}, too small for a row of {width} {message.encoding} pixels")
         return decoding.convert(pixels, message.encoding, camera)
 
     return decode
@@ -62,6 +65,7 @@ class SynchronizerPairer(Pairer):
         super().__init__(*args, **kwargs)
         self._library: Any = require("message_filters", f"sync.policy: {self.settings.policy}")
         self._ready: list[Pair] = []
+        self._recent: deque[Capture] = deque(maxlen=_SYNCHRONIZER_QUEUE)
         self._connect()
 
     def push(self, camera: str, stamp: int, message: Any, arrival: float) -> None:
@@ -70,14 +74,20 @@ class SynchronizerPairer(Pairer):
         if self._streams[camera] is not stream:
             # After a jump back, its queues would stay full of the future and discard each new frame.
             self._connect()
-        for name in CAMERAS:
-            if (current := self._streams[name]).queue:
-                capture = current.advance()
-                self._inputs[name].signalMessage(_Stamped(header(capture.time, ""), capture))
+            time, reach = self._streams[camera].queue[0].time, nanoseconds(self.settings.max_offset)
+            for earlier in self._recent:  # the other camera may have jumped first
+                if earlier.camera != camera and abs(earlier.time - time) < reach:
+                    self._feed(earlier)
+        if self._streams[camera].queue:
+            self._recent.append(self._streams[camera].advance())
+            self._feed(self._recent[-1])
 
     def pop(self, now: float) -> list[Pair]:
         ready, self._ready = self._ready, []
         return ready
+
+    def _feed(self, capture: Capture) -> None:
+        self._inputs[capture.camera].signalMessage(_Stamped(header(capture.time, ""), capture))
 
     def _connect(self) -> None:
         self._inputs = {camera: self._library.SimpleFilter() for camera in CAMERAS}

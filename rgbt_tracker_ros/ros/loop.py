@@ -48,9 +48,10 @@ class TrackingLoop:
         self._outputs.overlay.layout = settings.overlay_layout
 
     def tick(self) -> None:
-        for subscription in (*self._cameras.subscriptions.values(), *self._optics.subscriptions.values()):
-            subscription.rematch()
         self._cameras.collect()
+        for part in (self._cameras, self._targets, self._optics):
+            for subscription in part.subscriptions.values():
+                subscription.rematch()
         if self._settings.alignment == "tf":
             self._align()
         if now() - self._published > self._settings.timeout:

@@ -64,14 +64,11 @@ class TrackerNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        if self._loop:
-            self._loop.close()
-            self._loop = None
-            gc.unfreeze()
+        self._stop()
         return TransitionCallbackReturn.SUCCESS
 
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
-        self.on_deactivate(state)
+        self._stop()
         if self._outputs:
             self._outputs.close()
         self._equipment = self._outputs = None
@@ -79,6 +76,18 @@ class TrackerNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     on_shutdown = on_error = on_cleanup
+
+    def destroy_node(self) -> None:
+        if self.context.ok():
+            self._stop()
+        super().destroy_node()
+
+    def _stop(self) -> None:
+        """Whoever follows the target hears LOST."""
+        if self._loop:
+            self._loop.close()
+            self._loop = None
+            gc.unfreeze()
 
     def _tick(self) -> None:
         if self._loop:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from geometry_msgs.msg import PolygonStamped, Vector3, Vector3Stamped
-from rclpy.node import Node
+from rclpy.node import Node, PublisherEventCallbacks  # its own module differs between distributions
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
@@ -33,14 +33,8 @@ class Outputs:
         kinds |= {"response": Image, "overlay": Image}
         if vision_msgs:
             kinds["detections"] = vision_msgs.Detection2DArray
-        options = QoSOverridingOptions.with_default_policies()
-        self._publishers = {
-            name: node.create_publisher(
-                kind, f"~/{name}", 2 if name == "overlay" else 10, qos_overriding_options=options
-            )
-            for name, kind in kinds.items()
-        }
-        self._publishers["diagnostics"] = node.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        self._publishers = {name: self._advertise(kind, f"~/{name}") for name, kind in kinds.items()}
+        self._publishers["diagnostics"] = self._advertise(DiagnosticArray, "/diagnostics")
 
     def wanted(self, name: str) -> bool:
         return name in self._publishers and self._publishers[name].get_subscription_count() > 0
@@ -83,6 +77,16 @@ class Outputs:
     def close(self) -> None:
         for publisher in self._publishers.values():
             self._node.destroy_publisher(publisher)
+
+    def _advertise(self, kind: type, topic: str) -> Any:
+        return self._node.create_publisher(
+            kind,
+            topic,
+            2 if topic == "~/overlay" else 10,
+            qos_overriding_options=QoSOverridingOptions.with_default_policies(),
+            # The default event handlers of all topics would double the time of each turn of the executor.
+            event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),
+        )
 
     def _detection(self, header: Header, result: TrackResult, target_id: int) -> Any:
         detection = self._vision_msgs.Detection2D(header=header, id=str(target_id))

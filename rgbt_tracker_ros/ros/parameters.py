@@ -19,7 +19,8 @@ class Parameters:
     """
 
     def __init__(self, node: Node, defaults: NodeSettings, on_change: Callable[[NodeSettings], None]) -> None:
-        given = {name: _plain(each.value) for name, each in node.get_parameters_by_prefix("").items()}
+        overrides: dict[str, Any] = node.get_parameters_by_prefix("")
+        given = {name: _plain(each.value) for name, each in overrides.items()}
         self.settings = defaults.with_parameters(given)
         self.frozen = False
         self._on_change = on_change
@@ -34,7 +35,7 @@ class Parameters:
     def _set(self, parameters: list[Parameter]) -> SetParametersResult:
         changes = {each.name: _plain(each.value) for each in parameters if each.name in self._rules}
         try:
-            settings = self.settings.updated(changes)
+            settings = self.settings.with_parameters(changes)
         except ValueError as error:
             return SetParametersResult(successful=False, reason=str(error))
         before, after = self.settings.values(), settings.values()

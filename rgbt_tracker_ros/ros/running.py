@@ -41,7 +41,6 @@ def run_tracker(tracker: str) -> int:
                 executor.spin_once()  # the node's timer wakes it
             except Exception as error:  # a bad message or request never ends the node
                 node.log.fault(error)
-        node.on_shutdown(None)
         node.destroy_node()
 
     return run(program)

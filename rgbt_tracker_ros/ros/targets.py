@@ -7,8 +7,10 @@ from typing import Any
 from geometry_msgs.msg import Point, PointStamped, PolygonStamped
 from rclpy.node import Node
 
+from rgbt_tracker_ros.pipeline.settings import QosSettings
 from rgbt_tracker_ros.rig.pairs import stamp_of
 from rgbt_tracker_ros.ros.log import Log
+from rgbt_tracker_ros.ros.subscriptions import MatchedSubscription
 from rgbt_tracker_ros.tracking.box import Box
 
 CLICK_SECONDS = 10.0  # after which a lone click is forgotten
@@ -18,7 +20,7 @@ class Targets:
     """Calls `on_target` with each box and its stamp in nanoseconds, and logs the ones that it refuses."""
 
     def __init__(self, node: Node, log: Log, vision_msgs: Any, on_target: Callable[[Box, int], None]) -> None:
-        self._node, self._log, self._on_target = node, log, on_target
+        self._log, self._on_target = log, on_target
         self._first_click: tuple[float, Point] | None = None
         inputs: list[tuple[Any, str, Callable[[Any], None]]] = [
             (PolygonStamped, "~/target", self._polygon),
@@ -27,14 +29,14 @@ class Targets:
         ]
         if vision_msgs:
             inputs.append((vision_msgs.Detection2D, "~/target_detection", self._detection))
-        self._subscriptions = [
-            node.create_subscription(kind, topic, self._guarded(node.resolve_topic_name(topic), read), 5)
-            for kind, topic, read in inputs
-        ]
+        self.subscriptions = {}
+        for kind, name, read in inputs:
+            topic = node.resolve_topic_name(name)
+            self.subscriptions[name] = MatchedSubscription(node, kind, topic, self._guarded(topic, read), QosSettings())
 
     def close(self) -> None:
-        for subscription in self._subscriptions:
-            self._node.destroy_subscription(subscription)
+        for subscription in self.subscriptions.values():
+            subscription.close()
 
     def _guarded(self, topic: str, read: Callable[[Any], None]) -> Callable[[Any], None]:
         def callback(message: Any) -> None:

@@ -1,3 +1,4 @@
+import itertools
 import math
 import random
 
@@ -107,7 +108,7 @@ def test_irregular_but_shared_stamps_pair_exactly():
 def test_the_other_camera_carries_on_within_200_ms(dead, thermal_rate, death):
     images = merged(stream("rgb", 30, 8), stream("thermal", thermal_rate, 8))
     out = released([image for image in images if image[0] != dead or not death < image[2] < death + 5])
-    assert max(later[0] - earlier[0] for earlier, later in zip(out, out[1:], strict=False)) < 0.2  # noqa: RUF007
+    assert max(later[0] - earlier[0] for earlier, later in itertools.pairwise(out)) < 0.2
     assert all(pair.capture(dead) is None for when, pair in out if 2 < when < 6)
     assert all(pair.rgb and pair.thermal for when, pair in out if when > death + 5.15)
 
@@ -123,6 +124,12 @@ def test_late_thermal_neither_delays_nor_reverses_the_pairs():
     out = released(merged(stream("rgb", 30, 3), stream("thermal", 30, 3, delay=0.15)))
     assert [pair.lead.message for _, pair in out] == [index / 30 for index in range(90)]
     assert all(when == pair.lead.arrival and pair.thermal for when, pair in out[10:])
+
+
+def test_a_late_reference_camera_keeps_the_lead_and_its_partners():
+    out = released(merged(stream("rgb", 30, 3, delay=0.15), stream("thermal", 30, 3)))
+    assert all(when == pair.lead.arrival and pair.rgb.message == pair.thermal.message for when, pair in out[10:])
+    assert len(out) == 90
 
 
 def test_the_offset_restores_pairs_whose_stamps_are_late():

@@ -82,13 +82,15 @@ def test_thermal_stamps_of_zero(rig):
 def test_thermal_stamps_that_are_off_are_mended_by_the_advised_offset(rig, shift):
     r = rig()
     send = live(r, lambda stamp: stamp + shift)
-    report = r.diagnosis("do not pair", send)
+    report = r.diagnosis("sync.thermal_offset to", send)
     assert on_target(r, send)
     advised = float(report.status[0].message.split("sync.thermal_offset to ")[1].split(",")[0])
     assert advised == pytest.approx(-shift / 1e9, abs=0.019)
     assert float(values_of(report)["thermal_lateness_s"]) == pytest.approx(advised, abs=1e-3)
     assert r.node.set_parameters([Parameter("sync.thermal_offset", value=advised)])[0].successful
-    r.until(lambda: int(values_of(r.got["diagnostics"][-1])["matched"]) > 20, send)
+    report = r.diagnosis("", send)
+    r.until(lambda: "sync.thermal_offset" not in r.diagnosis("", send).status[0].message, send)
+    assert int(values_of(r.diagnosis("", send))["matched"]) > int(values_of(report)["matched"]) + 5
     assert fused(values_of(r.got["status"][-1]))
     assert on_target(r, send)
 
