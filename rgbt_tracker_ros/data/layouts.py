@@ -41,7 +41,7 @@ class Layout:
 def recognise(folder: Path, benchmark: str | None = None) -> list[Layout]:
     """The sequences that `folder` itself is: none, one, or one for each target in the same images."""
     entries = {path.name.lower(): path for path in sorted(folder.iterdir()) if not path.name.startswith(".")}
-    name, images = folder.resolve().name, _images(folder, entries)
+    name, images = name_of(folder), _images(folder, entries)
 
     def layout(candidates: tuple[str, ...], labels: Mapping[str | None, str]) -> list[Layout]:
         files = {camera: entries[file] for camera, file in labels.items() if file in entries}
@@ -87,6 +87,11 @@ def toolkit_labels(folder: Path, benchmark: str | None = None) -> list[Layout]:
     return [Layout(path.stem, folder, benchmark or _named_in(folder, likely), {}, {None: path}) for path in files]
 
 
+def name_of(folder: Path) -> str:
+    """A link keeps its own name."""
+    return folder.resolve().name if folder.name in ("", "..") else folder.name
+
+
 def camera_named(text: str) -> str | None:
     """The camera that the words of a file's name say, if just one."""
     words = set(re.findall(r"[a-z]{2,}", text.lower()))
@@ -128,7 +133,7 @@ def _is_lsotb(name: str) -> bool:
 
 
 def _otb_family(folder: Path, entries: Mapping[str, Path], benchmark: str | None) -> list[Layout]:
-    name = folder.resolve().name
+    name = name_of(folder)
     files = [path for file, path in entries.items() if re.fullmatch(r"groundtruth_rect(\.\d)?\.txt", file)]
     if len(files) > 1:
         files = [path for path in files if path.read_bytes().strip()]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rgbt_tracker_ros.data.bag import BAG_SUFFIXES, Bag, open_bag
-from rgbt_tracker_ros.data.layouts import BENCHMARKS, GENERIC, Layout, camera_named, recognise, toolkit_labels
+from rgbt_tracker_ros.data.layouts import BENCHMARKS, GENERIC, Layout, camera_named, name_of, recognise, toolkit_labels
 from rgbt_tracker_ros.data.recording import Recording, SourceOptions, StampedImage
 from rgbt_tracker_ros.data.sequence import Sequence
 from rgbt_tracker_ros.data.streams import VIDEO_SUFFIXES
@@ -65,7 +65,7 @@ def _search(folder: Path, options: SourceOptions, depth: int) -> Iterator[Record
     entries = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX", "lost+found")))
     bags = [path for path in entries if path.suffix.lower() in BAG_SUFFIXES and path.is_file()]
     if (folder / "metadata.yaml").is_file() and any(path.suffix in (".mcap", ".db3", ".zstd") for path in entries):
-        yield Bag(folder.resolve().name, [folder], options)
+        yield Bag(name_of(folder), [folder], options)
     elif not bags and (layouts := recognise(folder, options.benchmark)):
         yield from (Sequence(layout, options) for layout in layouts)
     else:

@@ -38,7 +38,7 @@ def compare(run: Run, truth: GroundTruth, rules: Rules, origin: int = 0) -> None
     for labels in truth.boxes.values():
         offset = boxes[:, :2] + boxes[:, 2:] / 2 - labels[:, :2] - labels[:, 2:] / 2
         both = present(boxes) & present(labels)
-        offset[~both] = np.inf
+        offset[np.isnan(offset).any(axis=1) if rules.absent == "plain" else ~both] = np.inf
         overlap, error = overlaps(boxes, labels), np.hypot(*offset.T)
         normalised = np.hypot(*(offset / np.where(both[:, None], labels[:, 2:], 1)).T)
         if rules.absent == "void":

@@ -46,8 +46,8 @@ class Rules:
     trapezoid: success is the area under the curve, not the mean of its 21 points.
     normalised_at: the threshold of normalised precision; None for the mean of its curve up to 0.5.
     first_frame: whether the start frame is "unscored", scored as "given", or replaced by the "truth".
-    absent: a frame whose label has no size is "unscored", a "miss", or "void". A void frame is one with any label
-        value of 0 or less, and counts as a hit for precision and a miss for success.
+    absent: a frame whose label has no size is "unscored", "plain" (a box like any other, so a miss), or "void". A
+        void frame is one with any label value of 0 or less, and is a hit for precision and a miss for success.
     holds: a result with no box takes the one before it.
     rounds: results are rounded to whole pixels.
     maximum: the measures are named MPR and MSR, for the better of the two cameras' labels.
@@ -69,11 +69,11 @@ class Rules:
 _OTB = Rules("OTB", first_frame="truth", absent="void", holds=True)
 RULES = {
     "generic": Rules("Recordings"),
-    "gtot": Rules("GTOT", 5.0, True, True, True, first_frame="given", absent="miss", rounds=True, maximum=True),
-    "rgbt210": Rules("RGBT210", first_frame="truth", absent="miss", rounds=True),
-    "rgbt234": Rules("RGBT234", first_frame="given", absent="miss", rounds=True, maximum=True),
+    "gtot": Rules("GTOT", 5.0, True, True, True, first_frame="given", absent="plain", rounds=True, maximum=True),
+    "rgbt210": Rules("RGBT210", first_frame="truth", absent="plain", rounds=True),
+    "rgbt234": Rules("RGBT234", first_frame="given", absent="plain", rounds=True, maximum=True),
     "lasher": replace(_OTB, title="LasHeR", normalised_at=0.2, rounds=True),
-    "vtuav": Rules("VTUAV", first_frame="given", absent="miss", maximum=True),
+    "vtuav": Rules("VTUAV", first_frame="given", absent="plain", maximum=True),
     "ptb-tir": replace(_OTB, title="PTB-TIR"),
     "lsotb-tir": replace(_OTB, title="LSOTB-TIR"),
     "vot": Rules("VOT"),

@@ -52,11 +52,10 @@ def _section(group: Group, colours: Mapping[str, str]) -> str:
     if len(attributes := detail_rows(group, "attributes")) > 1:
         parts += ["<h3>Attributes</h3>", _table(attributes)]
     parts += ["<h3>Sequences</h3>", _table(detail_rows(group, "sequences")), "<h3>Over time, worst first</h3>"]
-    parts.append(
-        '<p>Each picture shows the <span class="label">label</span> and the <span class="box">tracker\'s box</span>.'
-        + (" The plots are of the first run." if group.mode == STARTS else "")
-        + "</p>"
-    )
+    if any(outcome.moments for outcomes in group.outcomes.values() for outcome in outcomes):
+        parts.append('<p>Pictures show the <span class="label">label</span> and the <span class="box">box</span>.</p>')
+    if group.mode == STARTS:
+        parts.append("<p>Each plot is of the run from the first start.</p>")
     by_sequence: dict[str, list[Outcome]] = {}
     for outcome in (outcome for outcomes in group.outcomes.values() for outcome in outcomes):
         by_sequence.setdefault(outcome.sequence, []).append(outcome)

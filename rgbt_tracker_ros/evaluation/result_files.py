@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 from pathlib import Path
@@ -18,7 +17,7 @@ from rgbt_tracker_ros.data.truth import label_rows, present, take
 from rgbt_tracker_ros.evaluation.outcome import Outcome
 from rgbt_tracker_ros.evaluation.protocol import RESETS, RULES, STARTS
 from rgbt_tracker_ros.evaluation.reference import Reference
-from rgbt_tracker_ros.evaluation.run import NO_STATE, STATES, Event, Run
+from rgbt_tracker_ros.evaluation.run import NO_STATE, STATES, Event, Run, last_where
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS
 
 _SUFFIXES = (".txt", ".csv", ".mat")  # in order of preference
@@ -75,9 +74,7 @@ def read_result(path: Path, reference: Reference) -> tuple[Run, bool, np.ndarray
     labels = labels_of(table, path, origin=origin)
     rows = _rows(labels, reference)
     run = Run.empty(frames)
-    run.boxes[:], run.covered[:] = take(labels.boxes, rows), True
-    run.boxes[~present(run.boxes)] = np.nan
-    run.covered[-1] = rows[-1] >= 0 or labels.frames is not None or labels.stamps is not None
+    run.boxes[:], run.covered[:] = take(labels.boxes, rows), rows >= 0
     if "confidence" in table.header[: table.rows.shape[1]]:
         run.confidence[:] = take(table.rows[:, table.header.index("confidence")], rows)
     codes = take(np.where(table.widths == 1, table.rows[:, 0], np.nan), rows)
@@ -100,8 +97,8 @@ def _rows(labels: Labels, reference: Reference) -> np.ndarray:
     if recording.benchmark == "rgbt234" and count == frames - 1 and labels.frames is None and labels.stamps is None:
         return np.append(np.arange(count), -1)  # published results were made on copies that lack a frame
     if recording.cameras:
-        numbered = replace(labels, stamps=None) if labels.frames is not None and labels.frames.min() == 0 else labels
-        return label_rows(numbered, recording.timeline, recording.reference)
+        rows = label_rows(labels, recording.timeline, recording.reference)
+        return take(rows, last_where(rows >= 0), -1)  # a box stands until the next, as a slower camera's does
     raise ValueError(f"{labels.source} has {count} boxes, but there are {frames} frames")
 
 

@@ -78,7 +78,9 @@ class Task:
             path = find_result(contender.path, recording)
             run, with_resets, outlines = read_result(path, reference)
             runs, mode = [run], RESETS if with_resets else ONE_PASS
-            if not run.covered[-1]:
+            if not run.covered[0]:
+                notes = [f"{path} starts at frame {run.covered.argmax()}, so the frames before that are not scored"]
+            elif not run.covered[-1]:
                 notes = [f"{path} has one box too few, so the last frame is not scored, as in the benchmark's toolkit"]
         truth, rules = reference.truth, RULES[recording.benchmark]
         if mode == REAL_TIME or isinstance(contender, Recorded):

@@ -17,6 +17,8 @@ from rgbt_tracker_ros.evaluation.contenders import Recorded
 from rgbt_tracker_ros.evaluation.evaluate import evaluate, score
 from rgbt_tracker_ros.evaluation.protocol import Protocol
 from rgbt_tracker_ros.evaluation.run import Event
+from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.rig.calibration import Calibration
 
 
 def run(source, contender=None, options=None, **protocol):
@@ -96,6 +98,14 @@ def test_unaligned_cameras_are_scored_in_the_labelled_one(tmp_path):
     (tmp_path / "groundtruth.txt").unlink()
     write_rows(tmp_path / "groundtruth_ir.txt", path_of(6))
     assert run(tmp_path)[0].success > 95
+
+
+def test_a_calibration_lets_the_thermal_tracker_be_scored_on_rgb_labels(tmp_path):
+    write_frames(tmp_path / "visible", path_of(12) * 2, "rgb", size=(256, 128))
+    write_frames(tmp_path / "infrared", path_of(12), "thermal")
+    write_rows(tmp_path / "groundtruth.txt", path_of(12) * 2)
+    Calibration(np.diag([2.0, 2.0, 1.0]), 0.0, (256, 128), (128, 64)).save(tmp_path / "rig.yaml")
+    assert score(tmp_path, NodeSettings(tracker="ramct", calibration=str(tmp_path / "rig.yaml"))).success > 75
 
 
 def test_a_bad_message_is_a_warning_but_a_bad_file_is_an_error(tmp_path):

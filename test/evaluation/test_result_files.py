@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from recordings import Exact, path_of, write_rows, write_sequence
+from recordings import PERIOD, Exact, boxes_on, images_on, path_of, write_entries, write_rows, write_sequence
 from scipy.io import loadmat
 
 from rgbt_tracker_ros.data.sources import SourceOptions, find_recordings
@@ -54,6 +54,14 @@ def test_a_name_that_is_part_of_another_finds_its_own_file(tmp_path, pattern):
     assert list(causes) == ["bus", "car"]
     assert "3 boxes, but there are 5 frames" in causes["bus"]
     assert "no result file" in causes["car"]
+
+
+def test_results_from_a_slower_camera_are_placed_by_stamp(tmp_path):
+    entries = images_on("/rgb", "rgb", BOXES) + images_on("/thermal", "thermal", BOXES[::2], 2 * PERIOD)
+    bag = write_entries(tmp_path / "run", entries + boxes_on("/gt", BOXES))
+    evaluate(find_recordings(bag, SourceOptions(camera="thermal")), [Exact()], out=tmp_path / "out")
+    results = evaluate(find_recordings(bag), [ResultFiles("read", tmp_path / "out/boxes/exact")])
+    np.testing.assert_array_equal(results.groups[0].outcomes["read"][0].runs[0].boxes, BOXES[::2].repeat(2, axis=0))
 
 
 def test_sequences_of_one_name_in_two_benchmarks_keep_it_for_their_toolkits(tmp_path):
