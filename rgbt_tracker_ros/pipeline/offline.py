@@ -26,7 +26,7 @@ def track_images(
     calibration: Calibration | None = None,
 ) -> Iterator[Output | None]:
     """Follow `settings.initial_box`. Yields once for each pair, and at the end logs what the node would warn of."""
-    if settings.alignment == "tf":
+    if settings.uses_tf:
         raise ValueError("alignment tf needs the running node; for a recording, give a file from rgbt-tracker align")
     pipeline = Pipeline(tracker, dataclasses.replace(settings, catch_up=CatchUpSettings(seconds=0.0)), calibration)
     pairer = Pairer(settings.sync, settings.reference, tuple(cameras), calibration.time_offset if calibration else 0.0)

@@ -38,7 +38,8 @@ class Pipeline:
     ) -> None:
         self.tracker = tracker
         self.settings = settings = settings or PipelineSettings()
-        self.framer = Framer(settings.reference, calibration, tracker.cameras, decode, settings.alignment == "auto")
+        trusting = settings.alignment == "auto" or len(settings.cameras) == 1
+        self.framer = Framer(settings.reference, calibration, tracker.cameras, decode, trusting)
         self.latest: Output | None = None  # None while there is no target
         self.targets = 0  # how many have been started
         self._history = History(settings.catch_up)

@@ -70,6 +70,10 @@ class PipelineSettings(Settings):
         return (self.reference,) if alone else CAMERAS
 
     @property
+    def uses_tf(self) -> bool:
+        return self.alignment == "tf" and len(self.cameras) > 1
+
+    @property
     def first_box(self) -> Box | None:
         return Box(*self.initial_box) if self.initial_box else None
 

@@ -15,6 +15,7 @@ from rgbt_tracker_ros.rig.pairs import NANOSECONDS, Capture, Pair, SyncSettings,
 from rgbt_tracker_ros.tracking.frame import CAMERAS
 
 MAX_QUEUE = 64
+_MAX_BURST = nanoseconds(0.05)
 _SAME_RATE = 1.1  # periods within this ratio count as equal
 
 
@@ -85,23 +86,28 @@ class Pairer:
             self._emitted = -math.inf
         self.settings = settings
 
-    def capture(self, camera: str, stamp: int, message: Any, arrival: float) -> Capture:
+    def _capture(self, camera: str, stamp: int, message: Any, arrival: float) -> Capture:
         """The image with its time on the reference camera's clock."""
         newest = self._streams[camera].newest
         # One stamp of zero may be the start of a recording; two are a driver that does not stamp.
         unstamped = stamp == 0 and newest is not None and newest.stamp == 0
         if unstamped and self.settings.stamps == "header":
             self.counts[camera, "unstamped"] += 1
-        time = nanoseconds(arrival) if unstamped or self.settings.stamps == "arrival" else stamp
+        by_arrival = unstamped or self.settings.stamps == "arrival"
+        time = nanoseconds(arrival) if by_arrival else stamp
         if camera != self.reference:
             offset = nanoseconds(self.settings.thermal_offset + self._calibrated_offset)
             time += offset if camera == "thermal" else -offset
+        if by_arrival and newest is not None:
+            # Frames that queued up during a step arrive together. They are no flood, and the last is the one to use.
+            earliest = newest.time + math.ceil(NANOSECONDS / self.settings.max_rate) + 1
+            time = earliest if 0 < earliest - time < _MAX_BURST else time
         return Capture(camera, message, stamp, time, arrival)
 
     def push(self, camera: str, stamp: int, message: Any, arrival: float) -> None:
         """`stamp` is the header's, in nanoseconds. `arrival` is in seconds: a bag's receive time, or the clock."""
         self.counts[camera, "received"] += 1
-        capture, stream = self.capture(camera, stamp, message, arrival), self._streams[camera]
+        capture, stream = self._capture(camera, stamp, message, arrival), self._streams[camera]
         if stream.newest is not None:
             step = (capture.time - stream.newest.time) / NANOSECONDS
             if step < -self.settings.max_offset:

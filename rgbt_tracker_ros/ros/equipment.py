@@ -31,7 +31,7 @@ class Equipment:
         calibration = Calibration.load(settings.calibration) if settings.calibration else None
         decode = cv_bridge_decoder() if settings.image_decoder == "cv_bridge" else decoding.decode
         create_pairer(settings)
-        if settings.alignment == "tf":
+        if settings.uses_tf:
             require("tf2_ros", "alignment: tf")
         vision_msgs = require("vision_msgs.msg", "publish_detections: true") if settings.publish_detections else None
         tracker.warm_up()

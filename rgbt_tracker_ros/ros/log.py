@@ -14,7 +14,8 @@ class Log:
         self._said: dict[str, float] = {}
 
     def info(self, text: str) -> None:
-        self._logger.info(text)
+        if self._is_due(text, 1.0):
+            self._logger.info(text)
 
     def warn(self, text: str, every: float = 10.0) -> None:
         """At most once in `every` seconds for texts that differ only in their numbers."""

@@ -52,7 +52,7 @@ class TrackingLoop:
         for part in (self._cameras, self._targets, self._optics):
             for subscription in part.subscriptions.values():
                 subscription.rematch()
-        if self._settings.alignment == "tf":
+        if self._settings.uses_tf:
             self._align()
         if now() - self._published > self._settings.timeout:
             self._publish_lost()

@@ -26,7 +26,7 @@ class Optics:
         self.subscriptions: dict[str, MatchedSubscription] = {}
         self._lenses: dict[str, Lens] = {}
         self._faults: dict[str, str] = {}
-        self._tf2: Any = require("tf2_ros", "alignment: tf") if settings.alignment == "tf" else None
+        self._tf2: Any = require("tf2_ros", "alignment: tf") if settings.uses_tf else None
         if self._tf2:
             self._buffer = self._tf2.Buffer()
             self._listener = self._tf2.TransformListener(self._buffer, node)

@@ -10,8 +10,6 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.impl.implementation_singleton import rclpy_implementation
 from rclpy.signals import SignalHandlerOptions
 
-from rgbt_tracker_ros.ros.node import TrackerNode
-
 _START_ERRORS = (ValueError, OSError, rclpy_implementation.RCLError, rclpy_implementation.UnknownROSArgsError)
 
 
@@ -34,6 +32,8 @@ def run(program: Callable[[threading.Event], None]) -> int:
 
 def run_tracker(tracker: str) -> int:
     def program(stop: threading.Event) -> None:
+        from rgbt_tracker_ros.ros.node import TrackerNode  # takes seconds, in which Ctrl-C must be clean too
+
         node, executor = TrackerNode(tracker), SingleThreadedExecutor()
         executor.add_node(node)
         while not stop.is_set() and rclpy.ok():

@@ -201,6 +201,12 @@ def test_repeats_and_floods_are_refused_and_counted():
     assert (pairer.counts["rgb", "repeated"], pairer.counts["rgb", "too_fast"]) == (1, 4500)
 
 
+def test_by_arrival_a_burst_is_kept_but_a_flood_is_not():
+    burst = [(camera, stamp, time, 5.0) for camera, stamp, time, _ in stream("rgb", 30, 0.2)]
+    assert len(paired(burst, stamps="arrival")) == 6
+    assert len(paired(stream("rgb", 5000, 1), stamps="arrival")) < 530
+
+
 def test_the_queue_is_bounded_when_no_time_passes():
     pairer = Pairer(SyncSettings(max_wait=10.0))
     for camera, stamp, message, _ in stream("rgb", 30, 10):
