@@ -84,7 +84,7 @@ class Health:
             found["missing"] = (
                 f"about {missing:.0%} of the images on {topic} go missing, going by their stamps: make the camera's "
                 "QoS reliable, or start its driver with FASTRTPS_DEFAULT_PROFILES_FILE set to this package's "
-                "config/fastdds.xml"
+                "config/fastdds.xml. If it is reliable already, the camera skips frames or this machine is overloaded"
             )
         return {f"{camera} {kind}": text for kind, text in found.items()}
 

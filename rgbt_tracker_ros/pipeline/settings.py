@@ -83,7 +83,7 @@ class QosSettings(Settings):
     reliability: str = setting(
         "auto", "Of the image subscriptions; auto matches each camera's", choices=("auto", "reliable", "best_effort")
     )
-    depth: int = setting(5, "Images of each camera that may wait in the middleware", 1, 1000)
+    depth: int = setting(10, "Images of each camera that may wait in the middleware", 1, 1000)
 
 
 @dataclass(frozen=True)

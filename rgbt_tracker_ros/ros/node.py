@@ -25,7 +25,7 @@ class TrackerNode(LifecycleNode):
 
     def __init__(self, tracker: str = "rgbt", **options: Any) -> None:
         """`tracker` is the default of that parameter. `options` are those of rclpy's Node."""
-        super().__init__("rgbt_tracker", automatically_declare_parameters_from_overrides=True, **options)
+        super().__init__("rgbt_tracker", **options)
         self.log = Log(self.get_logger())
         self._equipment: Equipment | None = None
         self._outputs: Outputs | None = None

@@ -13,21 +13,19 @@ from rgbt_tracker_ros.settings import Rule
 
 
 class Parameters:
-    """Declares every setting on a node that has declared its overrides, and keeps `settings` in step.
+    """Declares every setting on a node, and keeps `settings` in step.
 
     An unknown or bad override raises ValueError. While `frozen`, only live settings may change.
     """
 
     def __init__(self, node: Node, defaults: NodeSettings, on_change: Callable[[NodeSettings], None]) -> None:
-        overrides: dict[str, Any] = node.get_parameters_by_prefix("")
-        given = {name: _plain(each.value) for name, each in overrides.items()}
+        # The public way to see undeclared overrides, having rclpy declare them all, fails on an empty list.
+        given = {name: _plain(each.value) for name, each in node._parameter_overrides.items()}
         self.settings = defaults.with_parameters(given)
         self.frozen = False
         self._on_change = on_change
         self._rules = {name: rule for name, _, rule in defaults.entries()}
         for name, value, rule in self.settings.entries():
-            if name in given:
-                node.undeclare_parameter(name)
             declared = [float(each) for each in value] if isinstance(value, tuple) else value
             node.declare_parameter(name, declared, _descriptor(value, rule), ignore_override=True)
         node.add_on_set_parameters_callback(self._set)

@@ -29,9 +29,11 @@ def command(name, *arguments):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_the_node_cleanly(number):
+def test_it_starts_from_a_dump_of_its_parameters_and_a_signal_ends_it_cleanly(tmp_path, number):
+    dump = "{publish_detections: false, initial_box: [], weights: '', use_sim_time: false, sync: {slop: 0}}"
+    (tmp_path / "p.yaml").write_text(f"/rgbt_tracker:\n  ros__parameters: {dump}\n")
     name = "tracker_node" if number == signal.SIGINT else "ramct_node"
-    with subprocess.Popen(command(name, *QUIET, "-p", "publish_detections:=false"), stderr=subprocess.PIPE) as node:
+    with subprocess.Popen(command(name, *QUIET, "--params-file", tmp_path / "p.yaml"), stderr=subprocess.PIPE) as node:
         try:
             assert f"{'rgbt' if name == 'tracker_node' else 'ramct'} is ready" in node.stderr.readline().decode()
             node.send_signal(number)
