@@ -11,9 +11,7 @@ Pair = tuple[float, float]
 _ALIASING_STEP = 2.0
 
 
-def sample(
-    image: np.ndarray, centre: Pair, size: Pair, pixels: int, to_camera: np.ndarray | None = None
-) -> np.ndarray:
+def sample(image: np.ndarray, centre: Pair, size: Pair, pixels: int, to_camera: np.ndarray | None = None) -> np.ndarray:
     """The region of `size` (width, height) around `centre`, as (pixels, pixels) float32 or (pixels, pixels, 3) uint8.
 
     `centre` and `size` are in `Box` coordinates; `to_camera` (3, 3) maps those to the image's, where they differ.
@@ -61,3 +59,8 @@ def project(homography: np.ndarray, point: Pair) -> tuple[float, float, np.ndarr
 def _span(middle: float, reach: float, length: int) -> tuple[int, int]:
     first = min(max(math.floor(middle - reach) - 1, 0), length - 1)
     return first, min(max(math.ceil(middle + reach) + 1, first + 1), length)
+
+
+def grey(crop: np.ndarray) -> np.ndarray:
+    """A crop of either camera with one channel."""
+    return crop if crop.ndim == 2 else cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)

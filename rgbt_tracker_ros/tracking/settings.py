@@ -6,14 +6,63 @@ from rgbt_tracker_ros.settings import Settings, setting
 
 
 @dataclass(frozen=True)
-class RgbtSettings(Settings):
-    cells: int = setting(32, "Side of the feature map", 8, 256)
-    update_rate: float = setting(0.02, "Share of each new frame in the filter", 0.0, 1.0, live=True)
+class SolverSettings(Settings):
+    """RAMCT's solver. The weights assume features of unit total energy and a label of peak 1."""
+
+    mask: bool = setting(True, "Confine the filter to the target")
+    adaptive_mask: bool = setting(False, "Estimate the mask from the image; otherwise it is the box")
+    spatial_weight: float = setting(0.1, "r at the box's edge; it grows with the squared distance. 0 is off", 0, 100)
+    context_weight: float = setting(0.0, "Weight of four patches around the target, trained to 0. 0 is off", 0, 10)
+    tikhonov_weight: float = setting(0.6, "Lambda: keeps the change of the filter smooth. 0 is GRAITR off", 0, 100)
+    discrepancy: bool = setting(False, "Choose lambda each frame, within 10 times either way, by discrepancy")
+    discrepancy_factor: float = setting(1.0, "Tau: the residual aimed at, in running noise estimates", 0.1, 10)
+    online_strategy: bool = setting(True, "Algorithm 1: iterate with a multiplier. Off is one solve and projection")
+    iterations: int = setting(2, "Iterations a frame, at most", 1, 100)
+    tolerance: float = setting(0.0, "Stop below this relative change. Above 0, CUDA waits on each iteration", 0, 1)
+    coupling: float = setting(4.0, "Mu: pulls the free filter to the masked one", 0.001, 1000)
+    ridge: float = setting(0.001, "Nu: penalty on the filter's energy", 0, 100)
+    fidelity: float = setting(1.0, "Gamma: pulls the masked filter to the free one", 0.001, 1000)
+    slow_weight: float = setting(0.3, "Beta: pulls the masked filter to the slow one. 0 is Algorithm 2 off", 0, 100)
+    slow_inertia: float = setting(20.0, "Zeta: memory of the slow filter, in frames", 0, 10000)
+    inertia: float = setting(0.0, "Xi: pulls the masked filter to the previous frame's", 0, 100)
+    penalty: float = setting(0.1, "Rho at the start of each frame", 0, 2)
+    max_penalty: float = setting(1.0, "The largest rho", 0, 2)
+    penalty_growth: float = setting(1.0, "Delta: growth of rho with the filters' gap. 0 is a fixed penalty", 0, 100)
+    multiplier_decay: float = setting(0.2, "Eta: pulls the multiplier to 0", 0, 1)
 
 
 @dataclass(frozen=True)
-class RamctSettings(Settings):
-    cells: int = setting(32, "Side of the feature map", 8, 256)
+class CommonSettings(Settings):
+    cells: int = setting(32, "Side of the feature map; the crop is this times the CNN's stride", 16, 256)
+    search_scale: float = setting(4.0, "Side of the search region, in target sizes", 1.5, 8)
+    squareness: float = setting(0.5, "0 gives the region the box's shape, 1 makes it square", 0, 1)
+    label_width: float = setting(0.1, "Sigma of the wanted response, in target sizes", 0.01, 0.5)
+    filter: str = setting("masked", "ridge is a running average; masked is RAMCT's solver", choices=("ridge", "masked"))
+    ridge_weight: float = setting(0.01, "Lambda of the ridge filter", 1e-8, 100)
+    update_rate: float = setting(0.03, "Share of each new frame in the remembered features", 0, 1, live=True)
+    solver: SolverSettings = field(default_factory=SolverSettings)
+    size_search: str = setting("separate", "How size is found", choices=("separate", "pyramid", "off"))
+    refit_interval: int = setting(2, "Frames learnt between solves of the filter", 1, 100, live=True)
+    histogram_weight: float = setting(0.0, "Weight of colour or heat likeness beside the response", 0, 10)
+    motion_prediction: bool = setting(True, "Centre the search on where the target is heading", live=True)
+    detect_loss: bool = setting(True, "Judge each frame, stop learning when unsure, search when lost", live=True)
+    uncertain_below: float = setting(0.5, "Confidence under which the state is UNCERTAIN", 0, 1, live=True)
+    found_above: float = setting(0.7, "Confidence needed to take a target found elsewhere", 0, 1, live=True)
+    lost_after: int = setting(10, "UNCERTAIN frames before the state is LOST", 1, 10000, live=True)
+
+
+@dataclass(frozen=True)
+class RgbtSettings(CommonSettings):
+    joint_filter: bool = setting(False, "One filter on the fused features, instead of one on each camera's")
+
+
+@dataclass(frozen=True)
+class RamctSettings(CommonSettings):
+    intensity_share: float = setting(0.2, "Intensity's share of the feature energy. 0 is off", 0, 1)
+    hog_share: float = setting(0.4, "HOG's share of the feature energy. 0 is off", 0, 1)
+    cnn_share: float = setting(0.4, "The CNN's share of the feature energy. 0 is off", 0, 1)
+    channel_weights: bool = setting(True, "Weight each channel by its reliability")
+    resnet: str = setting("", "Hub name or folder of a ResNet-18 to use as the CNN, e.g. timm/resnet18.a1_in1k")
 
 
 @dataclass(frozen=True)

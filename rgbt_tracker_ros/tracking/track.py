@@ -1,0 +1,176 @@
+"""The life of one target: followed, doubted, lost and found."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from rgbt_tracker_ros.tracking.appearance import Appearance, Sighting
+from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.confidence import Judge
+from rgbt_tracker_ros.tracking.correlator import Correlator
+from rgbt_tracker_ros.tracking.frame import Frame
+from rgbt_tracker_ros.tracking.intake import Intake
+from rgbt_tracker_ros.tracking.knobs import K
+from rgbt_tracker_ros.tracking.motion import Motion
+from rgbt_tracker_ros.tracking.region import Region
+from rgbt_tracker_ros.tracking.result import Convergence, TrackResult, TrackState
+from rgbt_tracker_ros.tracking.search import Search
+from rgbt_tracker_ros.tracking.settings import CommonSettings
+from rgbt_tracker_ros.tracking.view import Shot
+
+# Seconds for which a camera that saw the target vouches for it; longer than a 9 Hz camera's period.
+_HOLD = 0.15
+_PYRAMID_STEP = 1.0275
+_PYRAMID_PENALTY = 0.9925
+
+
+class Track:
+    def __init__(self, correlators: Sequence[Correlator], frame: Frame, box: Box, settings: CommonSettings) -> None:
+        cameras = [camera for correlator in correlators for camera in correlator.cameras]
+        self._motion = motion = Motion(_visible_box(frame, cameras, box))
+        self._appearance = Appearance(correlators, Region(motion.size, settings))
+        self._appearance.reference = frame.reference
+        self._appearance.follower = "thermal" if frame.reference == "rgb" else "rgb"
+        self._intake = Intake(self._appearance.views)
+        self._judge = Judge()
+        self._search: Search | None = None
+        self._candidate: np.ndarray | None = None
+        self._confidence = 1.0
+        shots = self._covering(self._intake.shots(frame, motion), motion.centre)
+        if not shots:
+            raise ValueError("the box is in no camera's current image")
+        self._appearance.start(shots, motion.centre, motion.size, settings)
+        self._vouched = dict.fromkeys(shots, self._intake.clock)
+
+    def update(self, frame: Frame, settings: CommonSettings) -> TrackResult:
+        motion = self._motion
+        shots = self._intake.shots(frame, motion)
+        known = {camera: shot for camera, shot in shots.items() if camera in self._appearance.known}
+        expected = motion.predicted() if settings.motion_prediction else motion.centre
+        sighting = self._look_near(known, expected, settings)
+        self.debug = sighting and (
+            sighting.confidence,
+            [
+                (
+                    o.share,
+                    o.peak,
+                    o.similarity,
+                    self._appearance._memories[o.correlator].peak.level,
+                    self._appearance._memories[o.correlator].similarity.level,
+                )
+                for o in sighting.opinions
+            ],
+        )
+        if sighting and (sighting.confidence >= self._judge.needed(settings) or not settings.detect_loss):
+            self._accept(sighting, shots, settings, jumped=self._judge.misses > K.get("jumpafter", 3))
+        elif self._is_vouched_for(known) and self._judge.state is TrackState.TRACKING:
+            motion.coast()
+        elif self._intake.frozen:
+            self._confidence = 0.0
+            self._judge.doubt()
+        else:
+            sighting = self._look_elsewhere(sighting, known, settings)
+        if shots:
+            motion.keep_within(_bounds(shots, frame))
+        return self._result(sighting)
+
+    def _look_near(self, shots: Mapping[str, Shot], centre: np.ndarray, settings: CommonSettings) -> Sighting | None:
+        shots, look, size = self._covering(shots, centre), self._appearance.look, self._motion.size
+        if not shots:
+            return None
+        sighting = look(shots, centre, size, settings)
+        if settings.size_search == "pyramid":
+            others = [look(shots, centre, size * scale, settings) for scale in (1 / _PYRAMID_STEP, _PYRAMID_STEP)]
+            best = max(others, key=lambda other: other.peak)
+            sighting = best if best.peak * _PYRAMID_PENALTY > sighting.peak else sighting
+        elif abs(sighting.displacement).max() < K.get("relook", 0.1) * settings.cells:
+            return sighting
+        # Far from the centre, the window has dimmed the target and biased its position.
+        return look(shots, sighting.centre, sighting.size, settings)
+
+    def _accept(self, sighting: Sighting, shots: Mapping[str, Shot], settings: CommonSettings, jumped: bool) -> None:
+        motion, appearance = self._motion, self._appearance
+        step = np.zeros(4)
+        if settings.size_search == "separate":
+            step = appearance.measure_size(sighting, motion.growth, settings)
+        appearance.learn(sighting, shots, step, settings)
+        centre = sighting.centre + K.get("ref", 0) * step[2:] * sighting.size
+        (motion.jump_to if jumped else motion.move_to)(centre)
+        motion.resize(step[:2] + np.log(sighting.size / motion.size))
+        if newcomers := self._covering({name: shots[name] for name in shots.keys() - appearance.known}, centre):
+            appearance.start(newcomers, centre, motion.size, settings)
+        for opinion in sighting.opinions:
+            if opinion.confidence >= settings.uncertain_below:
+                self._vouched.update(dict.fromkeys(opinion.glimpses, self._intake.clock))
+        self._confidence, self._search, self._candidate = sighting.confidence, None, None
+        self._judge.hit()
+
+    def _look_elsewhere(
+        self, near: Sighting | None, shots: Mapping[str, Shot], settings: CommonSettings
+    ) -> Sighting | None:
+        """Check one more place. A target found there is taken once the next frame bears it out."""
+        motion = self._motion
+        self._judge.miss(settings)
+        self._confidence = near.confidence if near else 0.0
+        if near and near.confidence >= K.get("follow", 0.35) and self._judge.state is TrackState.UNCERTAIN:
+            motion.move_to(near.centre)
+        else:
+            motion.coast()
+        if not shots or not settings.detect_loss:
+            return near
+        self._search = self._search or Search(motion.centre, motion.size, _bounds(shots))
+        confirming = self._candidate is not None
+        if self._candidate is None:
+            cameras = [(self._appearance.views[camera], shot) for camera, shot in shots.items()]
+            self._candidate = self._search.propose(cameras, near.centre if near else motion.centre)
+        far, self._candidate = self._look_near(shots, self._candidate, settings), None
+        self.debug = (self.debug, far and (far.confidence, far.centre))
+        if far is None or far.confidence < K.get("far", settings.found_above):
+            return near
+        if confirming:
+            self._accept(far, shots, settings, jumped=True)
+            return far
+        self._candidate = far.centre
+        return near
+
+    def _covering(self, shots: Mapping[str, Shot], centre: np.ndarray) -> dict[str, Shot]:
+        """The cameras that have most of a box at `centre` in view, or else those that have any of it."""
+        shares = {camera: shot.visible_share(centre, self._motion.size) for camera, shot in shots.items()}
+        enough = 0.7 * max(shares.values(), default=0.0)
+        return {camera: shots[camera] for camera, share in shares.items() if share > enough}
+
+    def _is_vouched_for(self, shots: Mapping[str, Shot]) -> bool:
+        """Whether a camera that has nothing new in this frame saw the target a moment ago."""
+        return any(self._intake.clock - time < _HOLD for camera, time in self._vouched.items() if camera not in shots)
+
+    def _result(self, sighting: Sighting | None) -> TrackResult:
+        weights, cells = dict.fromkeys(self._appearance.views, 0.0), self._appearance.region.cells
+        box, state = self._motion.box, self._judge.state
+        if sighting is None:
+            return TrackResult(box, self._confidence, state, np.zeros((cells, cells), np.float32), weights)
+        for opinion in sighting.opinions:
+            weights.update(dict.fromkeys(opinion.glimpses, opinion.share / len(opinion.glimpses)))
+        convergence = None
+        if figures := max(sighting.opinions, key=lambda opinion: opinion.share).figures:
+            loss, multiplier_change, relative_change, iterations, tikhonov_weight = figures
+            convergence = Convergence(loss, multiplier_change, relative_change, int(iterations), tikhonov_weight)
+        return TrackResult(box, self._confidence, state, sighting.response, weights, convergence)
+
+
+def _bounds(shots: Mapping[str, Shot], frame=None) -> Box:
+    return Box.around(corner for shot in shots.values() for corner in shot.bounds.corners[::2])
+
+
+def _visible_box(frame: Frame, cameras: Sequence[str], box: Box) -> Box:
+    """The box; or its part in the image, where that is less than half and the rest would be made-up pixels."""
+    images = {camera: image for camera in cameras if (image := frame.image(camera)) is not None}
+    bounds = _bounds({camera: Shot(frame, camera, image, np.zeros(2)) for camera, image in images.items()})
+    inside = box.intersection(bounds)
+    if inside is None:
+        raise ValueError(
+            f"the box {box.x:g}, {box.y:g}, {box.width:g}, {box.height:g} is wholly outside "
+            f"the {bounds.width:.0f} x {bounds.height:.0f} image"
+        )
+    if min(inside.width, inside.height) < 1:
+        raise ValueError(f"the box covers {inside.width:g} x {inside.height:g} pixels; it needs at least 1 x 1")
+    return box if inside.area >= box.area / 2 else inside
