@@ -15,8 +15,9 @@ views:
   paste: 0.0
   degrade: 0.0
 loss:
-  filter: ridge
+  filter: paper
   known_motion: 0.0
+  distinction: 0.0
   consistency: 1.0
   drop_noisy: 0.1
   drop_background: 0.25

@@ -35,7 +35,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Reel:
-    """The cached clips of one recording. For each clip, `aspects` has its target's and `spans` its first and last frame."""
+    """One recording's cached clips. For each, `aspects` has its target's and `spans` its first and last frame."""
 
     name: str
     path: Path

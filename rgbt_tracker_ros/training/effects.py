@@ -15,7 +15,9 @@ _GREY = np.full((3, 3), 1 / 3)
 def base_pose(rng: np.random.Generator) -> np.ndarray:
     """A (2, 2) mirroring, turn and stretch that all frames of an example share."""
     angle = rng.uniform(-math.pi, math.pi) if rng.random() < 0.3 else 0.0
-    return _rotation(angle) * np.exp(rng.normal(0, 0.1, 2)) * (1 if rng.random() < 0.5 else -1, 1)
+    return (
+        _rotation(angle) * np.exp(rng.normal(0.05, 0.18) + rng.normal(0, 0.1, 2)) * (1 if rng.random() < 0.5 else -1, 1)
+    )
 
 
 def warp_grid(pose: np.ndarray, shift: np.ndarray, side: int, strength: float, rng: np.random.Generator) -> np.ndarray:

@@ -87,7 +87,8 @@ def small_greys(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def edges(grey: np.ndarray) -> np.ndarray:
     """Gradient magnitude, float32."""
-    return cv2.magnitude(cv2.Sobel(grey, cv2.CV_32F, 1, 0), cv2.Sobel(grey, cv2.CV_32F, 0, 1))
+    # cv2.magnitude rounds differently with the alignment of its arrays, so seeds would not reproduce.
+    return np.sqrt(cv2.Sobel(grey, cv2.CV_32F, 1, 0) ** 2 + cv2.Sobel(grey, cv2.CV_32F, 0, 1) ** 2)
 
 
 def _flows(window: Sequence[np.ndarray]) -> list[np.ndarray]:

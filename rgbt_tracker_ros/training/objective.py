@@ -1,6 +1,5 @@
 """The losses: known motion, cross-input consistency and cycle consistency."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import NamedTuple
@@ -14,17 +13,20 @@ from rgbt_tracker_ros.tracking.network import FeatureNetwork, build_backbone
 from rgbt_tracker_ros.training import responses
 from rgbt_tracker_ros.training.views import Batch
 
+_SHARPNESS = 32.0  # From responses to logits.
+
 
 @dataclass(frozen=True)
 class LossSettings(Settings):
     filter: str = setting(
-        "masked",
-        "masked is the tracker's, on each camera's normalised features; ridge is the paper's, on the fused ones",
-        choices=("masked", "ridge"),
+        "normalised",
+        "normalised is the tracker's, one for each camera; paper is one filter on the raw fused features",
+        choices=("normalised", "paper"),
     )
     known_motion: float = setting(1.0, "Weight of the error against the known shift of the target", 0.0, 100.0)
+    distinction: float = setting(0.08, "Weight of the cross-entropy that ranks that shift above all others", 0.0, 100.0)
     consistency: float = setting(0.05, "Weight of cross-input consistency, eq. 5", 0.0, 100.0)
-    cycle: float = setting(0.0, "Weight of forward-backward consistency; needs the ridge filter", 0.0, 100.0)
+    cycle: float = setting(0.0, "Weight of forward-backward consistency; needs the paper filter", 0.0, 100.0)
     first_input: str = setting(
         "rgb",
         "The input that must agree with RGB-T; each is three branches: RGB, thermal and RGB-T",
@@ -60,11 +62,11 @@ class Objective(nn.Module):
     def forward(self, batch: Batch) -> Outcome:
         settings = self.settings
         features = self.features(batch)
-        names = {"fused", *(self._first if settings.consistency else ())}
-        if settings.filter == "masked":
-            found = masked_responses(features, names | set(CAMERAS), batch.sizes)
+        if settings.filter == "normalised":
+            found = normalised_responses(features, batch.sizes)
         else:
-            spectra = {name: responses.ridge_spectra(features[name]) for name in sorted(names)}
+            names = ("fused", *(self._first if settings.consistency else ()))
+            spectra = {name: responses.paper_spectra(features[name]) for name in names}
             found = {name: _chain(frames.unbind(1), batch.sizes) for name, frames in spectra.items()}
         cells = found["fused"][0].shape[-1]
         start, *wanted = (responses.labels(cells, shifts, batch.sizes) for shifts in batch.shifts.unbind(1))
@@ -75,6 +77,9 @@ class Objective(nn.Module):
                 _distance(a, b, start, "mse") for each in found.values() for a, b in zip(each, wanted, strict=True)
             ]
             terms["known_motion"] = torch.stack(errors).mean(0)
+        if settings.distinction:
+            errors = [_cross_entropy(a, b) for each in found.values() for a, b in zip(each, wanted, strict=True)]
+            terms["distinction"] = torch.stack(errors).mean(0)
         if settings.consistency:
             pairs = combinations([found[name][-1] for name in (*self._first, "fused")], 2)
             terms["consistency"] = torch.stack([_distance(*pair, start, settings.distance) for pair in pairs]).sum(0)
@@ -90,23 +95,23 @@ class Objective(nn.Module):
         return Outcome(loss, terms, energies, {name: each[-1] for name, each in found.items()})
 
     def features(self, batch: Batch) -> dict[str, Tensor]:
-        """(N, frames, channels, cells, cells) by input. Masked filters have no use for concatenated features."""
+        """(N, frames, channels, cells, cells) by input. Only the paper's filter needs them concatenated."""
         rgb, thermal = batch.rgb.flatten(0, 1), batch.thermal.flatten(0, 1)
         with torch.autocast(rgb.device.type, torch.bfloat16, enabled=self._bfloat16):
             features = {"rgb": self.network("rgb", rgb), "thermal": self.network("thermal", thermal)}
             if self.four_channel is not None:
                 features["four_channel"] = self.four_channel(torch.cat([rgb, thermal], 1))
-            if self.settings.filter == "ridge" or self.network.architecture.fusion != "concatenate":
+            if self.settings.filter == "paper" or self.network.architecture.fusion != "concatenate":
                 features["fused"] = self.network.fuse(features["rgb"], features["thermal"])
         return {name: maps.float().unflatten(0, batch.rgb.shape[:2]) for name, maps in features.items()}
 
 
-def masked_responses(features: dict[str, Tensor], names: Iterable[str], sizes: Tensor) -> dict[str, list[Tensor]]:
+def normalised_responses(features: dict[str, Tensor], sizes: Tensor) -> dict[str, list[Tensor]]:
     """Each input's response in each search frame. With no fused features, "fused" is the cameras' mean."""
-    found = {}
-    for name in sorted(features.keys() & names):
-        template, *searches = responses.masked_spectra(features[name]).unbind(1)
-        found[name] = [responses.masked_response(template, search, sizes) for search in searches]
+    found, label = {}, responses.labels(features["rgb"].shape[-1], torch.zeros_like(sizes), sizes)
+    for name, frames in features.items():
+        template, *searches = responses.normalised_spectra(frames).unbind(1)
+        found[name] = [responses.respond(template, search, label, responses.NORMALISED_RIDGE) for search in searches]
     if "fused" not in found:
         found["fused"] = [(rgb + thermal) / 2 for rgb, thermal in zip(found["rgb"], found["thermal"], strict=True)]
     return found
@@ -126,7 +131,7 @@ def _chain(frames: tuple[Tensor, ...], sizes: Tensor) -> list[Tensor]:
     """Track from frame to frame; each response is the next filter's label."""
     found = [responses.labels(frames[0].shape[-2], torch.zeros_like(sizes), sizes)]
     for index in range(1, len(frames)):
-        found.append(responses.ridge_response(frames[index - 1], frames[index], found[-1].detach()))
+        found.append(responses.respond(frames[index - 1], frames[index], found[-1].detach(), responses.PAPER_RIDGE))
     return found[1:]
 
 
@@ -134,9 +139,15 @@ def _round_trip(frames: tuple[Tensor, ...], sizes: Tensor) -> Tensor:
     """Track forwards, with a fresh label at each peak, and then back to the first frame."""
     shifts = torch.zeros_like(sizes)
     for template, search in zip(frames, (*frames[1:], frames[0]), strict=True):
-        response = responses.ridge_response(template, search, responses.labels(search.shape[-2], shifts, sizes))
+        label = responses.labels(search.shape[-2], shifts, sizes)
+        response = responses.respond(template, search, label, responses.PAPER_RIDGE)
         shifts = responses.peaks(response.detach())
     return response
+
+
+def _cross_entropy(response: Tensor, label: Tensor) -> Tensor:
+    """(N,): unlike a distance, it is dominated by the strongest rival peak."""
+    return -((_SHARPNESS * response).flatten(1).log_softmax(1) * label.flatten(1)).sum(1) / label.sum((1, 2))
 
 
 def _distance(first: Tensor, second: Tensor, label: Tensor, kind: str) -> Tensor:

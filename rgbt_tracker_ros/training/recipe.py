@@ -20,10 +20,10 @@ _STEADY_SHARE = 0.4
 
 @dataclass(frozen=True)
 class Schedule(Settings):
-    epochs: int = setting(30, "Passes over the training clips", 0, 10_000)
+    epochs: int = setting(15, "Passes over the training clips", 0, 10_000)
     batch: int = setting(8, "Examples a step, over all processes", 1, 4096)
     optimiser: str = setting("soap", "How gradients become steps", choices=("soap", "adam"))
-    learning_rate: float = setting(3e-3, "The highest learning rate", 1e-9, 1e9)
+    learning_rate: float = setting(4e-3, "The highest learning rate", 1e-9, 1e9)
     final_rate_share: float = setting(0.01, "The last learning rate, as a share of the highest", 1e-6, 1.0)
     decay: str = setting("linear", "linear warms up, holds, then falls", choices=("linear", "exponential"))
     weight_decay: float = setting(5e-5, "Pull of the weights towards 0", 0.0, 1.0)
@@ -60,10 +60,10 @@ class Recipe(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         loss = self.loss
-        if not (loss.known_motion or loss.consistency or loss.cycle):
-            raise ValueError("there is no loss: loss.known_motion, loss.consistency and loss.cycle are all 0")
-        if loss.cycle and loss.filter != "ridge":
-            raise ValueError("loss.cycle needs loss.filter: ridge")
+        if not (loss.known_motion or loss.distinction or loss.consistency or loss.cycle):
+            raise ValueError("there is no loss: every term's weight is 0")
+        if loss.cycle and loss.filter != "paper":
+            raise ValueError("loss.cycle needs loss.filter: paper")
         if self.architecture.backbone != "dcfnet" and self.views.pixels % 4:
             raise ValueError(f"views.pixels must be a multiple of the CNN's stride, 4, not {self.views.pixels}")
 

@@ -12,7 +12,7 @@ from torch.nn import functional
 from rgbt_tracker_ros.tracking.network import FeatureNetwork
 from rgbt_tracker_ros.training import responses
 from rgbt_tracker_ros.training.cache import Clips
-from rgbt_tracker_ros.training.objective import LossSettings, Objective, masked_responses
+from rgbt_tracker_ros.training.objective import LossSettings, Objective, normalised_responses
 from rgbt_tracker_ros.training.views import Batch, ViewSettings, make_batch
 
 # Whatever the recipe, so that all weights take the same test.
@@ -92,11 +92,11 @@ def picture(network: FeatureNetwork, batch: Batch) -> Tensor:
 
 @torch.no_grad()
 def _respond(network: FeatureNetwork, batch: Batch) -> dict[str, Tensor]:
-    """Responses as the default tracker would get them, with a crop of as many cells whatever the stride."""
+    """Responses of the default recipe's filter, on a crop of as many cells whatever the stride."""
     batch = batch.to(next(network.parameters()).device)
     shrink = _VIEWS.pixels // (_CELLS * network.stride)
     if shrink > 1:
         rgb, thermal = (functional.avg_pool3d(crops, (1, shrink, shrink)) for crops in (batch.rgb, batch.thermal))
         batch = batch._replace(rgb=rgb, thermal=thermal)
     features = Objective(network, LossSettings()).features(batch)
-    return {name: each[0] for name, each in masked_responses(features, features, batch.sizes).items()}
+    return {name: each[0] for name, each in normalised_responses(features, batch.sizes).items()}

@@ -1,0 +1,30 @@
+"""Small recordings and budgets for the tests of training."""
+
+import cv2
+import numpy as np
+
+from rgbt_tracker_ros.data.scene import Scene
+from rgbt_tracker_ros.training.recipe import load_recipe
+
+SIZE = (320, 256)
+QUICK = {"clips.count": 16, "clips.gap": 2, "schedule.epochs": 2, "schedule.batch": 4, "checks.examples": 8}
+QUICK_OPTIONS = [word for name, value in QUICK.items() for word in ("--set", f"{name}={value}")]
+
+
+def quick(name="default", **changes):
+    """In the names of settings, __ stands for a dot."""
+    return load_recipe(name, QUICK | {name.replace("__", "."): value for name, value in changes.items()})
+
+
+def write_sequence(folder, frames=16, seed=0, cameras=("rgb", "thermal"), still=False, alter=None, **scene_options):
+    """The generated scene as folders of frames, with labels. `alter` changes each thermal image."""
+    scene = Scene(seed, SIZE, hazards=False, **scene_options)
+    for camera in cameras:
+        images = folder / {"rgb": "visible", "thermal": "infrared"}[camera]
+        images.mkdir(parents=True)
+        for index in range(frames):
+            image = getattr(scene, camera)(0 if still else index)
+            image = image[..., ::-1] if camera == "rgb" else alter(image) if alter else image
+            cv2.imwrite(str(images / f"{index:04}.png"), image)
+    np.savetxt(folder / "groundtruth.txt", [list(scene.box(index)) for index in range(frames)], delimiter=",")
+    return folder
