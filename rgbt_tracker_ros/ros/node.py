@@ -80,6 +80,8 @@ class TrackerNode(LifecycleNode):
     def destroy_node(self) -> None:
         if self.context.ok():
             self._stop()
+        # rclpy leaves this to the garbage collector, and until then the node stays in the DDS graph.
+        self._state_machine.destroy_when_not_in_use()
         super().destroy_node()
 
     def _stop(self) -> None:

@@ -180,6 +180,15 @@ def test_lifecycle_by_hand(rig, tmp_path):
     assert "loss" in r.follows(range(3))
 
 
+def test_a_destroyed_node_leaves_the_graph(rig):
+    r = rig()
+    node = ("rgbt_tracker", r.namespace)
+    assert node in r.client.get_node_names_and_namespaces()
+    r.executor.remove_node(r.node)
+    r.node.destroy_node()
+    r.until(lambda: node not in r.client.get_node_names_and_namespaces())
+
+
 @pytest.mark.parametrize(
     ("setting", "module"),
     [
