@@ -48,4 +48,5 @@ def _update(state: dict[str, Tensor], gradient: Tensor) -> Tensor:
     rows, columns = state["rows_basis"], state["columns_basis"]
     mean = state["mean"].lerp_(gradient, 1 - _MOMENTUM) / (1 - _MOMENTUM**step)
     square = state["square"].lerp_((rows.T @ gradient @ columns).square(), 1 - _MEMORY) / (1 - _MEMORY**step)
-    return rows @ ((rows.T @ mean @ columns) / (square.sqrt() + 1e-8)) @ columns.T
+    # When the basis turns, old momentum can land on a direction that has no variance yet.
+    return rows @ ((rows.T @ mean @ columns) / (square.sqrt() + 1e-8)).clamp_(-1, 1) @ columns.T
