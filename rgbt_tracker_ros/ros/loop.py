@@ -22,7 +22,7 @@ from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.result import TrackResult, TrackState
 
 _REPORT_SECONDS = 1.0
-_GRACE_SECONDS = 2.5  # for discovery, before a silent camera is worth a line in the log
+_GRACE_SECONDS = 5.0  # before a silent camera is worth a line in the log: discovery alone can take 3 s
 
 
 class TrackingLoop:
