@@ -121,12 +121,24 @@ def test_a_bag_of_unequal_rates_loops(rig, clock):
 
 @pytest.mark.parametrize("camera", ["rgb", "thermal"])
 def test_a_camera_stops_for_five_seconds_and_returns(rig, camera):
-    """That the gap is under 200 ms is checked on a simulated clock, with the pairing."""
     r = rig()
     assert fused(r.follows(range(15)))
     assert float(r.follows(range(15, 165), **{camera: None})[f"{camera}_weight"]) == 0
     assert {message.header.frame_id for message in r.got["box"]} == {"rgb_optical"}
     assert fused(r.follows(range(165, 185)))
+
+
+@pytest.mark.parametrize("camera", ["rgb", "thermal"])
+def test_boxes_continue_within_200_ms_of_a_camera_stopping(rig, camera):
+    """The median of three stops, so that one stall of a busy machine does not count."""
+    r, gaps = rig(), []
+    for first in (0, 20, 40):
+        r.follows(range(first, first + 10))
+        began = time.monotonic()
+        r.follows([first + 10], **{camera: None})
+        gaps.append(1 / 30 + time.monotonic() - began)
+        r.follows(range(first + 11, first + 20), **{camera: None})
+    assert np.median(gaps) < 0.2
 
 
 @pytest.mark.parametrize("camera", ["rgb", "thermal"])
