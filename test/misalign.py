@@ -82,8 +82,8 @@ class Trial:
         expected = points if own is None else transformed(own.thermal_to_rgb, points)
         return np.linalg.norm(transformed(found, points) - expected, axis=1).mean()
 
-    def frames_off(self, calibration):
-        return abs(calibration.time_offset + self.late) * RATE
+    def frames_off(self, calibration, own=None):
+        return abs(calibration.time_offset + self.late - (own.time_offset if own else 0.0)) * RATE
 
 
 def grey_pairs(source, count):
@@ -108,11 +108,11 @@ def measure(source, seed):
             continue
         own = found if name == "untouched" else own
         errors = [trial.pixels_off(found), trial.pixels_off(found, own) if own else np.nan]
-        errors += [trial.frames_off(found) if timed else np.nan]
+        errors += [trial.frames_off(found), trial.frames_off(found, own) if own else np.nan] if timed else [np.nan] * 2
         print(source, name, *(f"{error:.2f}" for error in errors), sep="\t", flush=True)
 
 
 if __name__ == "__main__":
-    print("sequence", "rig", "pixels", "pixels, less the pair's own misalignment", "frames", sep="\t")
+    print("sequence", "rig", "pixels", "less the pair's own", "frames", "less the pair's own", sep="\t")
     for position, path in enumerate(sys.argv[1:]):
         measure(path, position)
