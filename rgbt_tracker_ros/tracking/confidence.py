@@ -1,27 +1,61 @@
 """How sure the tracker is, and the state that follows from it."""
 
-from rgbt_tracker_ros.tracking.knobs import K
+from dataclasses import dataclass
+from typing import NamedTuple
+
 from rgbt_tracker_ros.tracking.result import TrackState
 from rgbt_tracker_ros.tracking.settings import CommonSettings
 
+_TYPICAL_RATE = 0.06
+_MAX_RATIO = 1.2
+# The first frame matches itself better than any later one will.
+_FIRST_PEAK_SHARE = 0.7
+_FIRST_SIMILARITY = 0.85
 
+
+class Cues(NamedTuple):
+    """Scores that fail differently: the filter's peak, the likeness of the edges and, in colour, of the colours."""
+
+    peak: float = 0.0
+    edges: float = 0.0
+    colour: float | None = None
+
+
+@dataclass
 class Typical:
-    """The usual level of a score on the target. It starts from the first frame's match with itself."""
+    """The usual level of a score on the target."""
 
-    def __init__(self, first: float) -> None:
-        self.level, self._count = max(first, 1e-3), 2
+    level: float
+    count: int = 2
 
     def ratio(self, score: float) -> float:
-        return min(max(score / self.level, 0.0), 1.2)
+        return min(max(score / max(self.level, 1e-3), 0.0), _MAX_RATIO)
 
     def learn(self, score: float) -> None:
-        self._count += 1
-        self.level = max(self.level + max(K.get("typ", 0.03), 1 / self._count) * (score - self.level), 1e-3)
+        self.count += 1
+        self.level += max(_TYPICAL_RATE, 1 / self.count) * (score - self.level)
 
 
-def confidence(peak_ratio: float, similarity_ratio: float) -> float:
-    """0 to 1, from two cues that fail differently: the filter's peak and the likeness of the edges."""
-    return min(peak_ratio ** K.get("cp", 0.5) * similarity_ratio ** K.get("cs", 0.5), 1.0)
+class Habit:
+    """The usual cues of one filter on one target."""
+
+    def __init__(self, first_peak: float) -> None:
+        self.peak, self._edges = Typical(_FIRST_PEAK_SHARE * first_peak), Typical(_FIRST_SIMILARITY)
+        self._colour: Typical | None = None
+
+    def confidence(self, cues: Cues) -> float:
+        """0 to 1: a weighted geometric mean of each cue over its usual level."""
+        shape = min((self.peak.ratio(cues.peak) * self._edges.ratio(cues.edges)) ** 0.5, 1.0)
+        if cues.colour is None or self._colour is None:
+            return shape
+        return min(shape**0.75 * self._colour.ratio(cues.colour) ** 0.4, 1.0)
+
+    def learn(self, cues: Cues) -> None:
+        self.peak.learn(cues.peak)
+        self._edges.learn(cues.edges)
+        if cues.colour:
+            self._colour = self._colour or Typical(cues.colour)
+            self._colour.learn(cues.colour)
 
 
 class Judge:
@@ -33,7 +67,7 @@ class Judge:
 
     def needed(self, settings: CommonSettings) -> float:
         """The confidence at which what lies at the expected place is the target."""
-        doubt = min(self.misses / settings.lost_after, 1.0) * K.get("doubt", 1.0)
+        doubt = min(self.misses / settings.lost_after, 1.0)
         return settings.uncertain_below + doubt * max(settings.found_above - settings.uncertain_below, 0)
 
     def hit(self) -> None:

@@ -7,7 +7,6 @@ import torch
 
 from rgbt_tracker_ros.tracking.features import FeatureGroup, normalised
 from rgbt_tracker_ros.tracking.fourier import Grid
-from rgbt_tracker_ros.tracking.knobs import K
 from rgbt_tracker_ros.tracking.replay import Upload, replayable
 from rgbt_tracker_ros.tracking.ridge import RidgeFilter
 from rgbt_tracker_ros.tracking.settings import CommonSettings
@@ -103,4 +102,4 @@ class Correlator:
         norms = torch.linalg.vector_norm(features, dim=1) * torch.linalg.vector_norm(filters, dim=1)
         match = (torch.linalg.vecdot(features, filters) / norms.clamp_min(1e-9)).clamp_min(0.01)
         self._reliability.lerp_((match / match.mean())[:, None, None], _RELIABILITY_RATE)
-        torch.pow(self._reliability, K.get("relpow", 0.5), out=self._channel_weights)
+        torch.sqrt(self._reliability, out=self._channel_weights)

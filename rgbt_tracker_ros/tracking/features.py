@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from rgbt_tracker_ros.tracking.fourier import Grid
-from rgbt_tracker_ros.tracking.knobs import K
 
 HOG_BINS = 8
+_HOG_NOISE, _HOG_CLIP = 0.02, 0.5
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Hog:
         votes = along.sub_(torch.hypot(along_x, along_y), alpha=math.cos(2 * math.pi / HOG_BINS)).relu_()
         histograms = self._pool @ (votes @ self._pool.T)
         energy = self._block @ histograms.square().sum(0) @ self._block.T
-        return (histograms * (energy + K.get("hogeps", 0.05) ** 2).rsqrt()).clamp_max_(K.get("hogclip", 0.5))[None]
+        return (histograms * (energy + _HOG_NOISE**2).rsqrt()).clamp_max_(_HOG_CLIP)[None]
 
 
 def _tents(places: Tensor, centres: Tensor, reach: float) -> Tensor:

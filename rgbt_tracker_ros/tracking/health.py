@@ -5,7 +5,7 @@ import zlib
 import cv2
 import numpy as np
 
-_SAMPLES_PER_SIDE = 32
+_SAMPLES_PER_SIDE = 24
 # Raw Lepton and Boson frames (height, width) with rows of telemetry, which may be the first or the last.
 _TELEMETRY_ROWS = {(61, 80): 1, (63, 80): 3, (122, 160): 2, (258, 320): 2, (514, 640): 2}
 # Optics and demosaicing make neighbouring pixels of any real scene agree far more than this.

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.tracking.contrast import LIMIT
-from rgbt_tracker_ros.tracking.knobs import K
 from rgbt_tracker_ros.tracking.region import Region
 
 _THERMAL_BINS = 32
 _COLOUR_BITS = 4
+_INNER_SHARE = 0.8  # of the box: its corners are background
 # A mask with less of the box than this is more likely a poor estimate than a thin target.
 _MIN_MASK_SHARE = 0.3
 
@@ -45,7 +45,7 @@ class Histograms:
 
     def response(self, bins: np.ndarray) -> np.ndarray:
         """(cells, cells), laid out as a filter's response: how target-like the pixels in a box there are."""
-        width, height = (2 * max(round(side * K.get("hbox", 0.8)), 1) for side in self._region.target.tolist())
+        width, height = (2 * max(round(side * _INNER_SHARE), 1) for side in self._region.target.tolist())
         return cv2.blur(self._likelihoods.take(bins), (width, height))[::2, ::2]
 
     def mask(self, bins: np.ndarray, displacement: np.ndarray) -> np.ndarray:

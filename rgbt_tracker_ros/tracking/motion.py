@@ -3,9 +3,12 @@
 import numpy as np
 
 from rgbt_tracker_ros.tracking.box import Box
-from rgbt_tracker_ros.tracking.knobs import K
 
 _MIN_SIZE = 2.0
+_PREDICTED_SHARE = 0.7
+_VELOCITY_RATE = 0.3
+_COASTING_DECAY = 0.9
+_SHAPE_PULL = 0.005
 
 
 class Motion:
@@ -23,10 +26,10 @@ class Motion:
         return Box.from_centre(*self.centre.tolist(), *self.size.tolist())
 
     def predicted(self) -> np.ndarray:
-        return self.centre + K.get("vel", 0.7) * self.velocity
+        return self.centre + _PREDICTED_SHARE * self.velocity
 
     def move_to(self, centre: np.ndarray) -> None:
-        self.velocity += K.get("vlr", 0.3) * (centre - self.centre - self.velocity)
+        self.velocity += _VELOCITY_RATE * (centre - self.centre - self.velocity)
         self.centre = centre
 
     def jump_to(self, centre: np.ndarray) -> None:
@@ -34,12 +37,12 @@ class Motion:
 
     def coast(self) -> None:
         self.centre = self.centre + self.velocity
-        self.velocity *= K.get("coast", 0.9)
+        self.velocity *= _COASTING_DECAY
 
     def resize(self, log_change: np.ndarray) -> None:
         self.growth += 0.1 * (float(log_change.sum()) / 2 - self.growth)
         # Errors of shape add up over a long run unless something pulls them back.
-        drift = K.get("spr", 0.005) * (np.log(self.size[0] / self.size[1]) - self._first_aspect) / 2
+        drift = _SHAPE_PULL * (np.log(self.size[0] / self.size[1]) - self._first_aspect) / 2
         self.size = np.maximum(self.size * np.exp(log_change - (drift, -drift)), self._smallest)
 
     def keep_within(self, bounds: Box) -> None:

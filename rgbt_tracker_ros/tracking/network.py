@@ -7,14 +7,16 @@ from torch import Tensor, nn
 
 from rgbt_tracker_ros.settings import Settings, setting
 
+_NOISE_ENERGY = 0.03
+
 
 @dataclass(frozen=True)
 class Architecture(Settings):
     """The shape of a `FeatureNetwork`. Weights files record it."""
 
     backbone: str = setting("strided", "dcfnet is the paper's CNN, at stride 1", choices=("strided", "dcfnet"))
-    width: int = setting(32, "Channels of the hidden layers", 4, 256)
-    channels: int = setting(16, "Feature channels of each camera", 1, 256)
+    width: int = setting(16, "Channels of the hidden layer", 4, 256)
+    channels: int = setting(8, "Feature channels of each camera", 1, 256)
     fusion: str = setting("concatenate", "How features are fused", choices=("concatenate", "average", "dff"))
     shared: bool = setting(False, "One CNN serves both cameras")
 
@@ -29,13 +31,22 @@ def build_backbone(architecture: Architecture, inputs: int) -> nn.Sequential:
             nn.Conv2d(width, channels, 3, padding=1),
             nn.LocalResponseNorm(5, alpha=1e-4, beta=0.75, k=1.0),
         )
+    # A cell sees 10 pixels, a third of the target. Deeper nets see the background too, and drift on to it.
     return nn.Sequential(
-        nn.Conv2d(inputs, width, 6, stride=4, padding=1),
+        nn.Conv2d(inputs, width, 4, stride=2, padding=1),
         nn.ReLU(inplace=True),
-        nn.Conv2d(width, width, 3, padding=1),
-        nn.ReLU(inplace=True),
-        nn.Conv2d(width, channels, 3, padding=2, dilation=2),
+        nn.Conv2d(width, channels, 4, stride=2, padding=1),
+        BlockNorm(),
     )
+
+
+class BlockNorm(nn.Module):
+    """Divides each cell by the contrast of its 3 x 3 block, so that a bright neighbour does not outshine the target."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        features = features.contiguous()  # Summing over so few channels is slow while they are innermost.
+        energy = nn.functional.avg_pool2d(features.square().sum(1, keepdim=True), 3, 1, 1)
+        return features * (energy + _NOISE_ENERGY).rsqrt()
 
 
 class FeatureNetwork(nn.Module):

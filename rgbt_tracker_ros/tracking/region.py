@@ -4,13 +4,15 @@ import math
 
 import numpy as np
 
-from rgbt_tracker_ros.tracking.knobs import K
 from rgbt_tracker_ros.tracking.settings import CommonSettings
 
 # A target of a few pixels can move many times its size between frames.
 _MIN_SIDE = 48.0
 # However thin the box, the target covers enough cells to be learnt.
 _MAX_ASPECT = 3.0
+# A cell's features reach past it, so a mask as large as the box would learn background.
+_MASK_SHARE = 0.9
+_PRIOR_WIDTH = 1.5  # Sigma of the motion prior, in target sizes.
 
 
 class Region:
@@ -26,17 +28,17 @@ class Region:
         self.padding = settings.search_scale * ((side / size) ** settings.squareness).clip(
             _MAX_ASPECT**-0.5, _MAX_ASPECT**0.5
         )
-        self.padding *= min(max(1.0, K.get("minreg", _MIN_SIDE) / (side * settings.search_scale)), 3.0)
+        self.padding *= min(max(1.0, _MIN_SIDE / (side * settings.search_scale)), 3.0)
         self.target = cells / self.padding
         target_side = math.sqrt(self.target.prod())
-        self.sigma = max(settings.label_width * target_side, K.get("minsig", 0.5))
+        self.sigma = max(settings.label_width * target_side, 0.5)
 
         offsets = np.arange(cells) - (cells - 1) / 2
-        reach = np.maximum(K.get("mscale", 1.0) * self.target / 2 + K.get("madd", 0.5), 1.5)
+        reach = np.maximum(_MASK_SHARE * self.target / 2 + 0.3, 1.5)
         inside_x, inside_y = (np.clip(half - abs(offsets) + 0.5, 0, 1) > 0.5 for half in reach)
         self.box_mask = np.outer(inside_y, inside_x).astype(np.float32)
         lags = np.arange(cells) - cells // 2
-        profile = np.exp(-0.5 * (lags / (K.get("wsig", 1.5) * target_side)) ** 2)
+        profile = np.exp(-0.5 * (lags / (_PRIOR_WIDTH * target_side)) ** 2)
         self.motion_prior = np.outer(profile, profile).astype(np.float32)
 
     def cell_size(self, size: np.ndarray) -> np.ndarray:

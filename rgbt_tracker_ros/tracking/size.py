@@ -4,12 +4,8 @@ The layout is a small grid of oriented edge strengths. Its derivatives by width,
 the same pooling, so one Gauss-Newton step measures all four, with no stack of rescaled crops.
 """
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
-
-from rgbt_tracker_ros.tracking.knobs import K
 
 PATCH = 40
 CONTEXT = 1.5  # The patch's side, in target sizes.
@@ -17,6 +13,10 @@ _SPAN = 1.2  # The layout's side, in target sizes.
 _CELLS = 8
 _BINS = 8
 _MAX_STEP = 0.1
+_LAYOUT_RATE = 0.015
+_SCALE_STIFFNESS, _SHAPE_STIFFNESS = 10.0, 70.0
+_MOMENTUM = 0.5
+_SMALL_AREA = 900.0  # pixels
 
 
 def _pooling() -> np.ndarray:
@@ -50,7 +50,8 @@ def describe(patch: np.ndarray) -> np.ndarray:
     gradients = np.empty((3, PATCH, PATCH), np.float32)
     cv2.Sobel(patch, -1, 1, 0, gradients[0])
     cv2.Sobel(patch, -1, 0, 1, gradients[1])
-    cv2.magnitude(gradients[0], gradients[1], gradients[2])
+    # cv2.magnitude rounds by memory alignment, so runs would not repeat.
+    np.sqrt(gradients[0] ** 2 + gradients[1] ** 2, out=gradients[2])
     votes = np.maximum(_VOTING @ gradients.reshape(3, -1), 0)
     layout = (_POOLING @ (votes.reshape(-1, PATCH) @ _POOLING.T).reshape(_BINS, PATCH, -1)).take(_PICK)
     count = layout.shape[1]
@@ -86,7 +87,7 @@ class EdgeLayout:
         # Edges that waver (limbs, passing background) or that disagree now (an occluder) count less.
         errors, count = terms[4] ** 2, len(self._variance)
         wavering = 0.25 + self._variance * (0.75 * count / (float(self._variance.sum()) + 1e-12))
-        outlying = 1 + errors * (count / (K.get("rob", 2) * float(errors.sum()) + 1e-12))
+        outlying = 1 + errors * (count / (2 * float(errors.sum()) + 1e-12))
         return (terms[:4] / (wavering * outlying)) @ terms.T / (1.1 - similarity**2)
 
     def learn(self, layout: np.ndarray, step: np.ndarray) -> None:
@@ -95,27 +96,18 @@ class EdgeLayout:
         change = layout - self._mean
         change[0] += step.astype(np.float32) @ layout[1:]
         self._variance += max(0.03, 1 / self._count) * (change[0] ** 2 - self._variance)
-        self._mean += K.get("slr", 0.02) * change
+        self._mean += _LAYOUT_RATE * change
 
 
-def best_step(
-    equations: Sequence[np.ndarray],
-    shares: Sequence[float],
-    stiffness: float,
-    aspect_stiffness: float,
-    trend: float = 0.0,
-) -> np.ndarray:
-    """Change of log width and log height, then of x and y in target sizes, that suits all cameras."""
-    together, apart = (stiffness + aspect_stiffness) / 2, (stiffness - aspect_stiffness) / 2
-    system = np.array(
-        [
-            [together, apart, 0, 0, stiffness * trend],
-            [apart, together, 0, 0, stiffness * trend],
-            [0, 0, 10, 0, 0],
-            [0, 0, 0, 10, 0],
-        ],
-        float,
-    )
-    for share, equation in zip(shares, equations, strict=True):
-        system += share * equation
+def best_step(equations: np.ndarray, area: float, growth: float, boldness: float) -> np.ndarray:
+    """Change of log width and log height, then of x and y in target sizes, for the cameras' summed `equations`.
+
+    A prior holds the shape, and holds the size to its recent `growth`; `boldness` loosens the latter. It is
+    stiffer for a target of few pixels (`area`), whose edges are mostly blur and noise.
+    """
+    coarseness = 1 + (_SMALL_AREA / area) ** 2
+    scale, shape = coarseness * _SCALE_STIFFNESS / boldness, coarseness * _SHAPE_STIFFNESS
+    together, apart, trend = (scale + shape) / 2, (scale - shape) / 2, scale * _MOMENTUM * growth
+    prior = [[together, apart, 0, 0, trend], [apart, together, 0, 0, trend], [0, 0, 10, 0, 0], [0, 0, 0, 10, 0]]
+    system = equations + prior
     return cv2.solve(system[:, :4], system[:, 4:])[1].ravel().clip(-_MAX_STEP, _MAX_STEP)

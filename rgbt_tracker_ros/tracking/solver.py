@@ -1,15 +1,15 @@
 """RAMCT's filter: Algorithms 1 and 2. docs/ramct.md derives the steps; the symbols here are its."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
 from rgbt_tracker_ros.tracking import tikhonov
 from rgbt_tracker_ros.tracking.fourier import Grid, blend_, inner
-from rgbt_tracker_ros.tracking.knobs import K
 from rgbt_tracker_ros.tracking.settings import SolverSettings
 
-_FIRST_ITERATIONS = 20
-_FIRST_TOLERANCE = 1e-3
+_FIRST_PASSES = 10
 _NOISE_RATE = 0.05
 
 
@@ -53,7 +53,7 @@ class MaskedFilter:
             state.zero_()
         self.features.copy_(features)
         # There is no past to stay close to: each pass takes the last as its prior.
-        for _ in range(K.get("first", 10)):
+        for _ in range(_FIRST_PASSES):
             self._fit(features, mask, self._settings.iterations, 0.0, first=True)
 
     def learn(self, features: Tensor, rate: Tensor) -> None:
@@ -115,7 +115,8 @@ class MaskedFilter:
         self._masked.copy_(masked)
         self.spectrum.copy_(torch.fft.rfft2(masked))
 
-    def _step_a(self, features: Tensor, power: Tensor, damping: Tensor):
+    def _step_a(self, features: Tensor, power: Tensor, damping: Tensor) -> Callable[[Tensor], Tensor]:
+        """The Tikhonov solve, as a function of its prior."""
         if not self._settings.context_weight:
             gain = (damping + power).reciprocal()
             return lambda prior: tikhonov.solve(features, self._label, prior, gain)

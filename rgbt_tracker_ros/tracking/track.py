@@ -1,45 +1,53 @@
 """The life of one target: followed, doubted, lost and found."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
-from rgbt_tracker_ros.tracking.appearance import Appearance, Sighting
+from rgbt_tracker_ros.tracking.appearance import Appearance
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.confidence import Judge
 from rgbt_tracker_ros.tracking.correlator import Correlator
 from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.intake import Intake
-from rgbt_tracker_ros.tracking.knobs import K
 from rgbt_tracker_ros.tracking.motion import Motion
+from rgbt_tracker_ros.tracking.recovery import Recovery
 from rgbt_tracker_ros.tracking.region import Region
 from rgbt_tracker_ros.tracking.result import Convergence, TrackResult, TrackState
-from rgbt_tracker_ros.tracking.search import Search
 from rgbt_tracker_ros.tracking.settings import CommonSettings
+from rgbt_tracker_ros.tracking.sighting import Sighting
+from rgbt_tracker_ros.tracking.surroundings import Surroundings
 from rgbt_tracker_ros.tracking.view import Shot
 
 # Seconds for which a camera that saw the target vouches for it; longer than a 9 Hz camera's period.
 _HOLD = 0.15
 _PYRAMID_STEP = 1.0275
 _PYRAMID_PENALTY = 0.9925
+_OFF_CENTRE = 0.1  # Share of the region past which the window has dimmed the target and biased its position.
+# A leap of this many target sizes, or a fall of confidence this large, may be a change of target.
+_LEAP, _SLUMP = 0.25, 0.15
+_FOLLOW_ABOVE = 0.25  # While UNCERTAIN, a sighting this confident is a better guess than coasting.
+_JUST_UNDER = 0.99
+_SHORT_GAP = 3  # Missed frames over which the velocity still holds.
+_PICTURE_INTERVAL, _PICTURE_ABOVE = 16, 0.85  # Frames between pictures of the surroundings, and their confidence.
 
 
 class Track:
     def __init__(self, correlators: Sequence[Correlator], frame: Frame, box: Box, settings: CommonSettings) -> None:
         cameras = [camera for correlator in correlators for camera in correlator.cameras]
         self._motion = motion = Motion(_visible_box(frame, cameras, box))
-        self._appearance = Appearance(correlators, Region(motion.size, settings))
-        self._appearance.reference = frame.reference
-        self._appearance.follower = "thermal" if frame.reference == "rgb" else "rgb"
+        self._appearance = Appearance(correlators, Region(motion.size, settings), frame.reference)
         self._intake = Intake(self._appearance.views)
         self._judge = Judge()
-        self._search: Search | None = None
-        self._candidate: np.ndarray | None = None
+        self._recovery: Recovery | None = None
         self._confidence = 1.0
         shots = self._covering(self._intake.shots(frame, motion), motion.centre)
         if not shots:
             raise ValueError("the box is in no camera's current image")
         self._appearance.start(shots, motion.centre, motion.size, settings)
+        self._surroundings = Surroundings(shots, motion.centre, motion.size)
+        self._picture_age = 2  # So that pictures fall between the frames that solve the filters.
         self._vouched = dict.fromkeys(shots, self._intake.clock)
 
     def update(self, frame: Frame, settings: CommonSettings) -> TrackResult:
@@ -47,22 +55,9 @@ class Track:
         shots = self._intake.shots(frame, motion)
         known = {camera: shot for camera, shot in shots.items() if camera in self._appearance.known}
         expected = motion.predicted() if settings.motion_prediction else motion.centre
-        sighting = self._look_near(known, expected, settings)
-        self.debug = sighting and (
-            sighting.confidence,
-            [
-                (
-                    o.share,
-                    o.peak,
-                    o.similarity,
-                    self._appearance._memories[o.correlator].peak.level,
-                    self._appearance._memories[o.correlator].similarity.level,
-                )
-                for o in sighting.opinions
-            ],
-        )
-        if sighting and (sighting.confidence >= self._judge.needed(settings) or not settings.detect_loss):
-            self._accept(sighting, shots, settings, jumped=self._judge.misses > K.get("jumpafter", 3))
+        sighting = self._look(known, settings, expected, motion.size)
+        if sighting and (not settings.detect_loss or self._is_target(sighting, expected, settings)):
+            self._accept(sighting, shots, settings, jumped=self._judge.misses > _SHORT_GAP)
         elif self._is_vouched_for(known) and self._judge.state is TrackState.TRACKING:
             motion.coast()
         elif self._intake.frozen:
@@ -71,11 +66,13 @@ class Track:
         else:
             sighting = self._look_elsewhere(sighting, known, settings)
         if shots:
-            motion.keep_within(_bounds(shots, frame))
+            motion.keep_within(_bounds(shots))
         return self._result(sighting)
 
-    def _look_near(self, shots: Mapping[str, Shot], centre: np.ndarray, settings: CommonSettings) -> Sighting | None:
-        shots, look, size = self._covering(shots, centre), self._appearance.look, self._motion.size
+    def _look(
+        self, shots: Mapping[str, Shot], settings: CommonSettings, centre: np.ndarray, size: np.ndarray
+    ) -> Sighting | None:
+        shots, look = self._covering(shots, centre), self._appearance.look
         if not shots:
             return None
         sighting = look(shots, centre, size, settings)
@@ -83,55 +80,54 @@ class Track:
             others = [look(shots, centre, size * scale, settings) for scale in (1 / _PYRAMID_STEP, _PYRAMID_STEP)]
             best = max(others, key=lambda other: other.peak)
             sighting = best if best.peak * _PYRAMID_PENALTY > sighting.peak else sighting
-        elif abs(sighting.displacement).max() < K.get("relook", 0.1) * settings.cells:
+        elif abs(sighting.displacement).max() < _OFF_CENTRE * settings.cells:
             return sighting
-        # Far from the centre, the window has dimmed the target and biased its position.
         return look(shots, sighting.centre, sighting.size, settings)
+
+    def _is_target(self, sighting: Sighting, expected: np.ndarray, settings: CommonSettings) -> bool:
+        needed = self._judge.needed(settings)
+        if sighting.confidence < needed:
+            return False
+        leap = abs((sighting.centre - expected) / sighting.size).max() > _LEAP
+        if self._judge.misses or leap or sighting.confidence < self._confidence - _SLUMP:
+            return self._surroundings.belief(sighting) >= needed
+        return True
 
     def _accept(self, sighting: Sighting, shots: Mapping[str, Shot], settings: CommonSettings, jumped: bool) -> None:
         motion, appearance = self._motion, self._appearance
-        step = np.zeros(4)
-        if settings.size_search == "separate":
-            step = appearance.measure_size(sighting, motion.growth, settings)
+        step = appearance.measure_size(sighting, motion.growth) if settings.size_search == "separate" else np.zeros(4)
         appearance.learn(sighting, shots, step, settings)
-        centre = sighting.centre + K.get("ref", 0) * step[2:] * sighting.size
-        (motion.jump_to if jumped else motion.move_to)(centre)
+        (motion.jump_to if jumped else motion.move_to)(sighting.centre)
         motion.resize(step[:2] + np.log(sighting.size / motion.size))
-        if newcomers := self._covering({name: shots[name] for name in shots.keys() - appearance.known}, centre):
-            appearance.start(newcomers, centre, motion.size, settings)
+        if newcomers := self._covering({name: shots[name] for name in shots.keys() - appearance.known}, motion.centre):
+            appearance.start(newcomers, motion.centre, motion.size, settings)
         for opinion in sighting.opinions:
             if opinion.confidence >= settings.uncertain_below:
                 self._vouched.update(dict.fromkeys(opinion.glimpses, self._intake.clock))
-        self._confidence, self._search, self._candidate = sighting.confidence, None, None
+        self._picture_age += 1
+        if self._picture_age >= _PICTURE_INTERVAL and sighting.confidence >= _PICTURE_ABOVE and not self._judge.misses:
+            self._surroundings, self._picture_age = Surroundings(shots, motion.centre, motion.size), 0
+        self._confidence, self._recovery = sighting.confidence, None
         self._judge.hit()
 
     def _look_elsewhere(
         self, near: Sighting | None, shots: Mapping[str, Shot], settings: CommonSettings
     ) -> Sighting | None:
-        """Check one more place. A target found there is taken once the next frame bears it out."""
-        motion = self._motion
         self._judge.miss(settings)
-        self._confidence = near.confidence if near else 0.0
-        if near and near.confidence >= K.get("follow", 0.35) and self._judge.state is TrackState.UNCERTAIN:
-            motion.move_to(near.centre)
+        # What was refused as a look-alike must not be published with a look-alike's score.
+        self._confidence = min(near.confidence, _JUST_UNDER * settings.uncertain_below) if near else 0.0
+        nearby = near.confidence if near and self._judge.state is TrackState.UNCERTAIN else 0.0
+        if near and nearby >= _FOLLOW_ABOVE:
+            self._motion.move_to(near.centre)
         else:
-            motion.coast()
+            self._motion.coast()
         if not shots or not settings.detect_loss:
             return near
-        self._search = self._search or Search(motion.centre, motion.size, _bounds(shots))
-        confirming = self._candidate is not None
-        if self._candidate is None:
-            cameras = [(self._appearance.views[camera], shot) for camera, shot in shots.items()]
-            self._candidate = self._search.propose(cameras, near.centre if near else motion.centre)
-        far, self._candidate = self._look_near(shots, self._candidate, settings), None
-        self.debug = (self.debug, far and (far.confidence, far.centre))
-        if far is None or far.confidence < K.get("far", settings.found_above):
-            return near
-        if confirming:
-            self._accept(far, shots, settings, jumped=True)
-            return far
-        self._candidate = far.centre
-        return near
+        self._recovery = self._recovery or Recovery(self._appearance, self._surroundings, self._motion, _bounds(shots))
+        found = self._recovery.step(shots, partial(self._look, shots, settings), nearby, settings)
+        if found:
+            self._accept(found, shots, settings, jumped=True)
+        return found or near
 
     def _covering(self, shots: Mapping[str, Shot], centre: np.ndarray) -> dict[str, Shot]:
         """The cameras that have most of a box at `centre` in view, or else those that have any of it."""
@@ -157,7 +153,7 @@ class Track:
         return TrackResult(box, self._confidence, state, sighting.response, weights, convergence)
 
 
-def _bounds(shots: Mapping[str, Shot], frame=None) -> Box:
+def _bounds(shots: Mapping[str, Shot]) -> Box:
     return Box.around(corner for shot in shots.values() for corner in shot.bounds.corners[::2])
 
 

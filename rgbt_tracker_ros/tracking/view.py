@@ -11,12 +11,13 @@ from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.contrast import Contrast
 from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.histogram import Histograms, bin_indices
-from rgbt_tracker_ros.tracking.knobs import K
 from rgbt_tracker_ros.tracking.region import Region
 
 _NOISE_REACH = 16
 # Darkness, glare, smoke and thermal crossover all leave the target less than this share of its contrast.
 _FADED = 0.3
+_SLOW_RATE = 0.03
+_HISTOGRAM_RATE = 0.08  # on every other frame
 
 
 class Shot:
@@ -98,6 +99,7 @@ class View:
         self._stamp: float | None = None
         self.parallax = np.zeros(2)  # In target sizes, as it grows when the target nears.
         self.typical_contrast = 0.0
+        self._lessons = 0
 
     @property
     def has_changed(self) -> bool:
@@ -130,7 +132,8 @@ class View:
 
     def learn(self, glimpse: Glimpse, step: np.ndarray, histograms: bool) -> None:
         self.edges.learn(glimpse.layout, step)
-        cv2.accumulateWeighted(glimpse.patch, self.template, K.get("tlr", 0.03))
-        self.typical_contrast += 0.03 * (glimpse.contrast - self.typical_contrast)
-        if histograms:
-            self.histograms.learn(glimpse.bins, glimpse.displacement, K.get("hlr", 0.04))
+        cv2.accumulateWeighted(glimpse.patch, self.template, _SLOW_RATE)
+        self.typical_contrast += _SLOW_RATE * (glimpse.contrast - self.typical_contrast)
+        self._lessons += 1
+        if histograms and self._lessons % 2:
+            self.histograms.learn(glimpse.bins, glimpse.displacement, _HISTOGRAM_RATE)

@@ -1,11 +1,10 @@
 """Making a tracker by name."""
 
 from pathlib import Path
+from typing import TypeVar
 
 import torch
-import yaml
 
-from rgbt_tracker_ros.settings import flatten
 from rgbt_tracker_ros.tracking.assembly import ramct_correlators, rgbt_correlators
 from rgbt_tracker_ros.tracking.settings import TrackerSettings
 from rgbt_tracker_ros.tracking.tracker import Tracker
@@ -13,6 +12,7 @@ from rgbt_tracker_ros.weights.pretrained import load_resnet18
 from rgbt_tracker_ros.weights.store import load_network, resolve_weights
 
 TRACKERS = ("rgbt", "ramct")
+ModuleT = TypeVar("ModuleT", bound=torch.nn.Module)
 
 
 def create_tracker(
@@ -28,18 +28,23 @@ def create_tracker(
     if name not in TRACKERS:
         raise ValueError(f"tracker must be one of {', '.join(TRACKERS)}, not {name!r}")
     settings, place = settings or TrackerSettings(), resolve_device(device)
-    network = _frozen(load_network(resolve_weights(weights)), place)
+    network = _for_inference(load_network(resolve_weights(weights)), place)
+    source = getattr(settings, name).resnet
+    resnet = _for_inference(load_resnet18(source), place) if source else None
     with torch.inference_mode():
         if name == "rgbt":
-            correlators = rgbt_correlators(network, settings.rgbt, place)
+            correlators = rgbt_correlators(network, resnet, settings.rgbt, place)
         else:
-            resnet = _frozen(load_resnet18(settings.ramct.resnet), place) if settings.ramct.resnet else None
             correlators = ramct_correlators(network, resnet, settings.ramct, place)
     return Tracker(name, correlators, settings, place)
 
 
-def _frozen(network, device):
-    return network.eval().requires_grad_(False).to(device, memory_format=torch.channels_last)
+def _for_inference(network: ModuleT, device: torch.device) -> ModuleT:
+    network.eval().requires_grad_(False).to(device)
+    for weight in network.parameters():
+        if weight.ndim == 4:  # Crops arrive as height x width x channels.
+            weight.data = weight.data.contiguous(memory_format=torch.channels_last)
+    return network
 
 
 def resolve_device(name: str) -> torch.device:
@@ -56,14 +61,3 @@ def resolve_device(name: str) -> torch.device:
             f"device is {name}, but torch {torch.__version__} sees {torch.cuda.device_count()} CUDA devices"
         )
     return torch.device("cuda", int(index or 0))
-
-
-def load_tracker_settings(path: str | Path) -> TrackerSettings:
-    """The `rgbt.*` and `ramct.*` settings of a ROS parameter file."""
-    try:
-        document = yaml.safe_load(Path(path).read_bytes())
-        entries = flatten(document).items()
-        parameters = {name.partition("ros__parameters.")[2]: value for name, value in entries}
-        return TrackerSettings().updated({n: v for n, v in parameters.items() if n.partition(".")[0] in TRACKERS})
-    except (yaml.YAMLError, ValueError) as error:
-        raise ValueError(f"{path}: {' '.join(str(error).split())}") from error
