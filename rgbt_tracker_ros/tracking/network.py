@@ -15,7 +15,7 @@ class Architecture(Settings):
     """The shape of a `FeatureNetwork`. Weights files record it."""
 
     backbone: str = setting("strided", "dcfnet is the paper's CNN, at stride 1", choices=("strided", "dcfnet"))
-    width: int = setting(16, "Channels of the hidden layer", 4, 256)
+    width: int = setting(8, "Channels of the hidden layer", 4, 256)
     channels: int = setting(8, "Feature channels of each camera", 1, 256)
     fusion: str = setting("concatenate", "How features are fused", choices=("concatenate", "average", "dff"))
     shared: bool = setting(False, "One CNN serves both cameras")

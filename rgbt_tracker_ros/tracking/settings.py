@@ -39,7 +39,7 @@ class CommonSettings(Settings):
     label_width: float = setting(0.1, "Sigma of the wanted response, in target sizes", 0.01, 0.5)
     filter: str = setting("masked", "ridge is a running average; masked is RAMCT's solver", choices=("ridge", "masked"))
     ridge_weight: float = setting(0.01, "Lambda of the ridge filter", 1e-8, 100)
-    update_rate: float = setting(0.06, "Share of each new frame in the remembered features", 0, 1, live=True)
+    update_rate: float = setting(0.04, "Share of each new frame in the remembered features", 0, 1, live=True)
     quick_start: bool = setting(True, "Weigh the first frames equally, while that exceeds update_rate", live=True)
     solver: SolverSettings = field(default_factory=SolverSettings)
     size_search: str = setting("separate", "How size is found", choices=("separate", "pyramid", "off"))

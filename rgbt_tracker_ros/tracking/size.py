@@ -70,17 +70,20 @@ class EdgeLayout:
     """What one camera remembers of the target's edges, and how much each of them wavers."""
 
     def __init__(self, layout: np.ndarray) -> None:
-        self._mean = layout.copy()
+        self._mean, self._first = layout.copy(), layout[0].copy()
         self._variance = np.full(layout.shape[1], 1e-6, np.float32)
         self._count = 1
 
     def similarity(self, layout: np.ndarray) -> float:
-        """Cosine to the remembered layout."""
+        """Cosine to the remembered layout or, if that is higher, to the first: a target may go back to its old look."""
+        return max(self._cosine(layout), float(self._first @ layout[0]))
+
+    def _cosine(self, layout: np.ndarray) -> float:
         return float(self._mean[0] @ layout[0]) / (float(self._mean[0] @ self._mean[0]) ** 0.5 + 1e-6)
 
     def normal_equations(self, layout: np.ndarray) -> np.ndarray:
         """(4, 5): the Gauss-Newton matrix beside its right-hand side."""
-        similarity = self.similarity(layout)
+        similarity = self._cosine(layout)
         terms = np.empty_like(layout)
         terms[:4] = (self._mean[1:] + layout[1:]) / 2
         terms[4] = self._mean[0] * (similarity / (float(self._mean[0] @ self._mean[0]) ** 0.5 + 1e-6)) - layout[0]

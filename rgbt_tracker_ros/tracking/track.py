@@ -28,6 +28,7 @@ _OFF_CENTRE = 0.1  # Share of the region past which the window has dimmed the ta
 # A leap of this many target sizes, or a fall of confidence this large, may be a change of target.
 _LEAP, _SLUMP = 0.25, 0.15
 _FOLLOW_ABOVE = 0.25  # While UNCERTAIN, a sighting this confident is a better guess than coasting.
+_LIKELY = 0.5  # One this confident is followed even when LOST, and gives the size while UNCERTAIN.
 _JUST_UNDER = 0.99
 _SHORT_GAP = 3  # Missed frames over which the velocity still holds.
 _PICTURE_INTERVAL, _PICTURE_ABOVE = 16, 0.85  # Frames between pictures of the surroundings, and their confidence.
@@ -117,8 +118,10 @@ class Track:
         # What was refused as a look-alike must not be published with a look-alike's score.
         self._confidence = min(near.confidence, _JUST_UNDER * settings.uncertain_below) if near else 0.0
         nearby = near.confidence if near and self._judge.state is TrackState.UNCERTAIN else 0.0
-        if near and nearby >= _FOLLOW_ABOVE:
+        if near and (nearby >= _FOLLOW_ABOVE or near.confidence >= _LIKELY):
             self._motion.move_to(near.centre)
+            if nearby >= _LIKELY and settings.size_search == "separate":
+                self._motion.resize(self._appearance.measure_size(near, self._motion.growth)[:2])
         else:
             self._motion.coast()
         if not shots or not settings.detect_loss:
