@@ -16,6 +16,7 @@ SUBCOMMANDS = {
     "eval": "score a tracker on recordings or benchmarks",
     "bench": "time the trackers on this machine",
     "ablate": "measure what each part of a tracker contributes",
+    "stress": "score a tracker with hidden targets and failing cameras",
     "train": "train weights on recordings, without labels",
     "compare": "train and score a list of recipes",
 }

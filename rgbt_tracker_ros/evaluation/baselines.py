@@ -13,6 +13,11 @@ BASELINES = ("csrt", "kcf")
 _NO_RESPONSE = np.zeros((0, 0), np.float32)
 
 
+def installed_baselines() -> list[str]:
+    """Those that this build of OpenCV has."""
+    return [name for name in BASELINES if hasattr(cv2, f"Tracker{name.upper()}_create")]
+
+
 class Baseline:
     """CSRT or KCF on one camera. Where it finds nothing, it is LOST and keeps its last box."""
 

@@ -9,6 +9,8 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from tqdm import tqdm
+
 from rgbt_tracker_ros import __version__
 from rgbt_tracker_ros.data.recording import Recording, SourceOptions
 from rgbt_tracker_ros.data.sources import Paths, find_recordings
@@ -19,7 +21,7 @@ from rgbt_tracker_ros.evaluation.protocol import Protocol
 from rgbt_tracker_ros.evaluation.report import render_report
 from rgbt_tracker_ros.evaluation.result_files import write_results
 from rgbt_tracker_ros.evaluation.results import Results
-from rgbt_tracker_ros.evaluation.scores import Scores, group_outcomes
+from rgbt_tracker_ros.evaluation.scores import Group, Scores, group_outcomes
 from rgbt_tracker_ros.evaluation.task import Task
 from rgbt_tracker_ros.evaluation.workers import perform_all
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
@@ -47,12 +49,24 @@ def score(
         sync=settings.sync,
     )
     contender = Live.named(tracker or settings.tracker, settings)
-    results = evaluate(find_recordings(sources, options), [contender], protocol, jobs=jobs)
+    group = evaluate_alike(find_recordings(sources, options), [contender], protocol, jobs)
+    return group.scores[contender.name]
+
+
+def evaluate_alike(
+    recordings: Sequence[Recording], contenders: Sequence[Contender], protocol: Protocol | None = None, jobs: int = 1
+) -> Group:
+    """Contenders on recordings of one benchmark, with a progress bar. One that cannot be scored raises ValueError."""
+    layout = "{l_bar}{bar}| {elapsed}<{remaining}"
+    with tqdm(
+        desc="scoring", total=len(recordings) * len(contenders), leave=False, disable=None, bar_format=layout
+    ) as bar:
+        results = evaluate(recordings, contenders, protocol, jobs=jobs, progress=lambda done: bar.update(done - bar.n))
     for failure in results.failures:
         raise ValueError(f"{failure.sequence}: {failure.cause}")
     if len(results.groups) > 1:
         raise ValueError(f"these are scored apart: {'; '.join(group.title for group in results.groups)}")
-    return results.groups[0].scores[contender.name]
+    return results.groups[0]
 
 
 def evaluate(

@@ -10,7 +10,7 @@ from rgbt_tracker_ros.tracking.confidence import Cues, Habit
 from rgbt_tracker_ros.tracking.correlator import Correlator
 from rgbt_tracker_ros.tracking.region import Region, find_peak
 from rgbt_tracker_ros.tracking.replay import read_back
-from rgbt_tracker_ros.tracking.settings import CommonSettings
+from rgbt_tracker_ros.tracking.settings import CommonSettings, RgbtSettings
 from rgbt_tracker_ros.tracking.sighting import TRUSTED_IF_IMPAIRED, Opinion, Sighting
 from rgbt_tracker_ros.tracking.view import Glimpse, Shot, View
 
@@ -101,7 +101,7 @@ class Appearance:
             memory.habit.learn(opinion.cues)
             memory.lessons += 1
             for camera, glimpse in opinion.glimpses.items():
-                histograms = _adapts_mask(settings) or _uses_colour(camera, settings)
+                histograms = _adapts_mask(settings) or _colour_weight(camera, settings) > 0
                 self.views[camera].learn(glimpse, step, histograms)
             rate = max(settings.update_rate, 1 / (memory.lessons + 1) if settings.quick_start else 0)
             opinion.correlator.learn(sighting.displacement.tolist(), rate)
@@ -144,9 +144,9 @@ class Appearance:
         for opinion in opinions:
             opinion.share /= total
             response += opinion.share * opinion.response
-            if "rgb" in opinion.glimpses and _uses_colour("rgb", settings):
+            if "rgb" in opinion.glimpses and (weight := _colour_weight("rgb", settings)):
                 colours = self.views["rgb"].histograms.response(opinion.glimpses["rgb"].bins)
-                colour_share = settings.colour_weight * opinion.share / len(opinion.glimpses)
+                colour_share = weight * opinion.share / len(opinion.glimpses)
         scores = response if colours is None else response + colour_share * colours
         prior = self.region.motion_prior if settings.motion_prediction else 1
         displacement, (row, column) = find_peak(scores * prior, scores)
@@ -194,6 +194,6 @@ def _adapts_mask(settings: CommonSettings) -> bool:
     return settings.filter == "masked" and settings.solver.mask and settings.solver.adaptive_mask
 
 
-def _uses_colour(camera: str, settings: CommonSettings) -> bool:
+def _colour_weight(camera: str, settings: CommonSettings) -> float:
     """Temperatures are left out: they pull the box to whoever is warmer."""
-    return camera == "rgb" and settings.colour_weight > 0
+    return settings.colour_weight if camera == "rgb" and isinstance(settings, RgbtSettings) else 0.0

@@ -18,7 +18,7 @@ def bin_indices(raw: np.ndarray, conditioned: np.ndarray, cells: int) -> np.ndar
     side = (2 * cells, 2 * cells)
     if raw.ndim == 2:
         return ((cv2.resize(conditioned, side) + LIMIT) * ((_THERMAL_BINS - 0.5) / (2 * LIMIT))).astype(np.intp)
-    levels = (cv2.resize(raw, side) >> (8 - _COLOUR_BITS)).astype(np.float32)
+    levels = np.right_shift(cv2.resize(raw, side), 8 - _COLOUR_BITS).astype(np.float32)
     return (levels @ np.array([1 << 2 * _COLOUR_BITS, 1 << _COLOUR_BITS, 1], np.float32)).astype(np.intp)
 
 

@@ -44,7 +44,6 @@ class CommonSettings(Settings):
     solver: SolverSettings = field(default_factory=SolverSettings)
     size_search: str = setting("separate", "How size is found", choices=("separate", "pyramid", "off"))
     refit_interval: int = setting(4, "Frames learnt between solves of the filter", 1, 100, live=True)
-    colour_weight: float = setting(0.7, "Weight of the RGB histogram beside the response. 0 is off", 0, 10)
     motion_prediction: bool = setting(True, "Centre the search on where the target is heading", live=True)
     detect_loss: bool = setting(True, "Judge each frame, stop learning when unsure, search when lost", live=True)
     uncertain_below: float = setting(0.65, "Confidence under which the state is UNCERTAIN", 0, 1, live=True)
@@ -54,6 +53,8 @@ class CommonSettings(Settings):
 
 @dataclass(frozen=True)
 class RgbtSettings(CommonSettings):
+    refit_interval: int = setting(6, "Frames learnt between solves of each camera's filter", 1, 100, live=True)
+    colour_weight: float = setting(0.7, "Weight of the RGB histogram beside the response. 0 is off", 0, 10)
     joint_filter: bool = setting(False, "One filter on the fused features, instead of one on each camera's")
     resnet: str = setting("", "Hub name or folder of a ResNet-18 whose features join the CNNs'")
     resnet_share: float = setting(1.0, "The ResNet's feature energy, relative to the CNN's", 0.01, 100)

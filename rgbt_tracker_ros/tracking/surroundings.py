@@ -13,14 +13,15 @@ _PIXELS = 150
 REACH = 8.0  # Target sizes that the picture covers, at least, each way.
 _OWN_REACH = 0.4  # Target sizes within which a match is the target's own.
 _CHANCE_MATCH = 0.55  # Anything matches somewhere in a busy picture this well.
-_SUSPICION = 2.5  # Confidence lost for each unit by which a rival matches better.
+_SUSPICION = 0.9
+_SAME_PLACE = 0.1
 
 
 class Surroundings:
     """A coarse picture of a moment when the target was surely at its centre."""
 
     def __init__(self, shots: Mapping[str, Shot], centre: np.ndarray, size: np.ndarray) -> None:
-        self._matcher = Matcher(size)
+        self._matcher, self._centre = Matcher(size), centre
         self._tiles = {camera: self._matcher.tile(shot, centre, _PIXELS) for camera, shot in shots.items()}
 
     def belief(self, sighting: Sighting) -> float:
@@ -35,6 +36,23 @@ class Surroundings:
             return sighting.confidence
         scores = np.average([match for _, match in matches], 0, [share for share, _ in matches])
         reach = _OWN_REACH * self._matcher.side / CONTEXT
-        own = slice(round(len(scores) / 2 - reach), round(len(scores) / 2 + reach))
-        target = max(float(scores[own, own].max()), _CHANCE_MATCH)
-        return sighting.confidence - _SUSPICION * max(float(scores.max()) - target, 0.0)
+        first, last = round(len(scores) / 2 - reach), round(len(scores) / 2 + reach)
+        target = max(_summit(scores[first - 1 : last + 1, first - 1 : last + 1]), _CHANCE_MATCH)
+        rival = _summit(scores)
+        if abs((sighting.centre - self._centre) / sighting.size).max() > 1:
+            # Twins can be told apart only by place: one of them was here already.
+            xs, ys = self._matcher.places(self._centre, scores)
+            columns, rows = abs(np.array([xs, ys]) - sighting.centre[:, None]) < sighting.size[:, None] / 2
+            rival = max(rival, min(float(scores[rows][:, columns].max(initial=0)) + _SAME_PLACE, 1.05))
+        # A lead counts for more between two close matches than between two poor ones.
+        return sighting.confidence - _SUSPICION * max(rival - target, 0.0) / (1.1 - rival)
+
+
+def _summit(scores: np.ndarray) -> float:
+    """The highest score inside the rim, between pixels: the target lies on the grid, and its rivals do not."""
+    row, column = np.add(np.unravel_index(scores[1:-1, 1:-1].argmax(), np.subtract(scores.shape, 2)), 1)
+    top = summit = float(scores[row, column])
+    for before, after in (scores[row, [column - 1, column + 1]], scores[[row - 1, row + 1], column]):
+        if max(before, after) < top:
+            summit += float((after - before) ** 2 / (8 * (2 * top - before - after)))
+    return min(summit, 1.0)

@@ -12,6 +12,7 @@ from rgbt_tracker_ros.data.recording import Recording
 from rgbt_tracker_ros.data.sources import find_recordings
 from rgbt_tracker_ros.evaluation.evaluate import score
 from rgbt_tracker_ros.evaluation.folder import write_atomically
+from rgbt_tracker_ros.evaluation.markdown import markdown_table
 from rgbt_tracker_ros.evaluation.protocol import Protocol
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.training import cache
@@ -62,7 +63,7 @@ class Scoring:
                 raise ValueError(f"{recording.name} has no labels to score against")
 
     def figures(self, weights: Path) -> dict[str, float]:
-        figures = {}
+        figures: dict[str, float] = {}
         for suite in self.suites:
             scores = score(suite, self.settings.updated({"weights": str(weights)}), self.protocol)
             name = suite.resolve().name
@@ -80,7 +81,8 @@ def compare(
 ) -> list[Trial]:
     """Train into `out`/RECIPE/seedN, where finished runs are reused, and score every run afresh."""
     scoring.check(recordings)
-    team, trials = Team(resolve_device(scoring.settings.device)), []
+    team = Team(resolve_device(scoring.settings.device))
+    trials: list[Trial] = []
     shared = dataclasses.replace(options, cache=options.cache or out / CACHE_NAME)
     for seed in seeds:
         for name, recipe in recipes.items():
@@ -107,9 +109,7 @@ def table(trials: Sequence[Trial]) -> str:
     for recipe in dict.fromkeys(trial.recipe for trial in trials):
         done = [trial.figures for trial in trials if trial.recipe == recipe and not trial.stopped]
         rows.append([recipe, str(len(done)), *(_cell(c, [each[c] for each in done if c in each]) for c in columns)])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+    return markdown_table(rows)
 
 
 def _cell(column: str, values: Sequence[float]) -> str:

@@ -86,7 +86,7 @@ class Aligner:
             shrunk = cv2.resize(rgb, self._rgb_size, interpolation=cv2.INTER_AREA)
             rgb, heat = _remap(shrunk, self._rgb_grid), _remap(heat, self._heat_grid)
         elif (shrink := MAX_SIDE / max(heat.shape)) < 1:
-            heat = cv2.resize(heat, None, None, shrink, shrink, cv2.INTER_AREA)
+            heat = np.asarray(cv2.resize(heat, None, None, shrink, shrink, cv2.INTER_AREA), np.float32)
             rgb = None if rgb is None else cv2.resize(rgb, heat.shape[::-1], interpolation=cv2.INTER_AREA)
         if min(heat.shape) < MIN_SIDE:
             raise ValueError(f"its images are {heat.shape[1]} x {heat.shape[0]}; training needs {MIN_SIDE} pixels")

@@ -118,7 +118,7 @@ class _Stage:
 
     def _backdrop(self, clip: Clip, pose: np.ndarray, shifts: np.ndarray, strength: float) -> list[np.ndarray]:
         palette = effects.palette(clip.patches[0], self.settings.look, self.rng)
-        images = []
+        images: list[np.ndarray] = []
         for patch, shift in zip(self._patches(clip), shifts, strict=True):
             grid = effects.warp_grid(pose, shift, self.side, strength if images else 0, self.rng) + PATCH_PIXELS / 2
             images.append(cv2.transform(effects.warp(patch, grid, cv2.BORDER_REFLECT), palette))

@@ -12,7 +12,7 @@ def test_features_are_centred_on_their_cells(backbone):
     mirrored.load_state_dict({name: t.flip(2, 3) if t.ndim == 4 else t for name, t in network.state_dict().items()})
     crops = torch.randn(1, 3, 32, 32)
     features = network("rgb", crops)
-    assert features.shape == (1, 16, 32 // network.stride, 32 // network.stride)
+    assert features.shape == (1, 8, 32 // network.stride, 32 // network.stride)
     torch.testing.assert_close(mirrored("rgb", crops.flip(2, 3)), features.flip(2, 3), atol=1e-4, rtol=1e-4)
 
 
@@ -22,7 +22,7 @@ def test_a_shared_cnn_sees_thermal_as_grey():
 
 
 def test_fusion_concatenates_averages_or_mixes_each_channel():
-    rgb, thermal = torch.ones(2, 16, 4, 4), torch.zeros(2, 16, 4, 4)
+    rgb, thermal = torch.ones(2, 8, 4, 4), torch.zeros(2, 8, 4, 4)
     joined, mean, mixed = (
         untrained_network(0, Architecture(fusion=fusion)).fuse(rgb, thermal)
         for fusion in ("concatenate", "average", "dff")

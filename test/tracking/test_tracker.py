@@ -1,0 +1,225 @@
+import functools
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+
+from rgbt_tracker_ros import Box, Frame, TrackState, create_tracker
+from rgbt_tracker_ros.data.scene import Scene
+from rgbt_tracker_ros.evaluation.ablation import variants
+from rgbt_tracker_ros.evaluation.faults import FaultyCamera
+from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings
+from rgbt_tracker_ros.resources import resource_path
+from rgbt_tracker_ros.tracking.assembly import ramct_correlators, rgbt_correlators
+from rgbt_tracker_ros.tracking.resnet import ResNet18
+from rgbt_tracker_ros.weights.store import untrained_network
+
+TRACKERS = ["rgbt", "ramct"]
+VARIANTS = [
+    pytest.param(settings, id=f"{tracker} {name}")
+    for tracker in TRACKERS
+    for name, settings in variants(NodeSettings(tracker=tracker)).items()
+]
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+
+
+@functools.cache
+def walk(count=40):
+    return list(Scene(size=(320, 256), frames=count, hazards=False))
+
+
+def follow(tracker, scene):
+    """The results and their overlaps, for (frame, box) pairs."""
+    tracker.init(*scene[0])
+    results = [tracker.update(frame) for frame, _ in scene[1:]]
+    return results, np.array([result.box.iou(box) for result, (_, box) in zip(results, scene[1:], strict=True)])
+
+
+def texture(seed, width, height, blur=2.0):
+    noise = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(height, width, 3)), None, blur)
+    return noise / noise.std()
+
+
+def stage(*actors):
+    """A frame of a faint backdrop with (look, box) actors on it."""
+    image = 70 + 6 * texture(0, 320, 240, 4.0)
+    for look, box in actors:
+        scale_x, scale_y = box.width / look.shape[1], box.height / look.shape[0]
+        matrix = np.array([[scale_x, 0, box.x + (scale_x - 1) / 2], [0, scale_y, box.y + (scale_y - 1) / 2]])
+        alpha, colours = (cv2.warpAffine(layer, matrix, (320, 240)) for layer in (np.ones_like(look), 170 + 35 * look))
+        image = image * (1 - alpha) + colours
+    rgb = (image + stage.random.normal(0, 1, image.shape)).clip(0, 255).astype(np.uint8)
+    return Frame(rgb, rgb[..., 1].copy())
+
+
+@pytest.fixture(autouse=True)
+def seeded_noise():
+    stage.random = np.random.default_rng(0)
+
+
+LOOK = texture(1, 32, 32, 3.0)
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_it_follows_the_walker_and_repeats_exactly(name):
+    tracker = create_tracker(name, "cpu")
+    results, overlaps = follow(tracker, walk())
+    assert overlaps.min() > 0.7
+    assert all((result.state is TrackState.TRACKING) == (result.confidence >= 0.65) for result in results)
+    assert results[-1].state is TrackState.TRACKING
+    assert all(np.isfinite(list(vars(result.convergence).values())).all() for result in results)
+    assert [result.box for result in follow(tracker, walk())[0]] == [result.box for result in results]
+
+
+@pytest.mark.parametrize("settings", VARIANTS)
+def test_every_part_can_be_switched_and_still_tracks(settings):
+    results, overlaps = follow(create_tracker(settings.tracker, "cpu", settings=settings), walk()[:15])
+    assert overlaps.min() > 0.6
+    if settings != NodeSettings(tracker=settings.tracker) and settings.rgbt.detect_loss:
+        default = follow(create_tracker(settings.tracker, "cpu"), walk()[:15])[0]
+        assert results[-1].box != default[-1].box
+
+
+def test_the_papers_literal_recipe_tracks():
+    settings = load_settings(resource_path("config", "paper.yaml"))
+    results, overlaps = follow(create_tracker("rgbt", "cpu", settings.weights, settings), walk()[:4])
+    assert results[0].response.shape == (125, 125)
+    assert overlaps.min() > 0.7
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_a_resnet_loads_from_a_folder(name, tmp_path):
+    settings = variants(NodeSettings(tracker=name), str(tmp_path))["with ResNet-18"]
+    with pytest.raises(ValueError, match="does not hold ResNet-18"):
+        create_tracker(name, "cpu", settings=settings)
+    torch.manual_seed(0)
+    save_file(ResNet18().state_dict(), tmp_path / "model.safetensors")
+    assert follow(create_tracker(name, "cpu", settings=settings), walk()[:5])[1].min() > 0.6
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_position_is_found_between_pixels(name):
+    boxes = [Box(100 + 0.3 * step, 90 - 0.2 * step, 32, 32) for step in range(20)]
+    results, _ = follow(create_tracker(name, "cpu"), [(stage((LOOK, box)), box) for box in boxes])
+    assert abs(np.array([r.box.centre for r in results]) - [box.centre for box in boxes[1:]]).max() < 0.5
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+@pytest.mark.parametrize(("side", "growth"), [(40, (1.008, 1.008)), (40, (1.004, 0.997)), (14, (1.008, 1.008))])
+def test_width_and_height_follow_the_target(name, side, growth):
+    boxes = [Box.from_centre(160, 120, *side * np.power(growth, step)) for step in range(80)]
+    _, overlaps = follow(create_tracker(name, "cpu"), [(stage((LOOK, box)), box) for box in boxes])
+    assert overlaps[-1] > 0.7 > boxes[0].iou(boxes[-1])
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_a_hidden_target_is_not_swapped_for_its_look_alike_nor_forgotten(name):
+    target, moved = Box(80, 100, 32, 32), Box(110, 40, 32, 32)
+    twin = (LOOK + 0.4 * texture(2, 32, 32, 3.0), Box(200, 120, 32, 32))
+    scene = [(stage((LOOK, target), twin), target) for _ in range(10)]
+    scene += [(stage(twin), target) for _ in range(60)] + [(stage((LOOK, moved), twin), moved) for _ in range(15)]
+    results, overlaps = follow(create_tracker(name, "cpu"), scene)
+    assert all(result.state is not TrackState.TRACKING and result.confidence < 0.65 for result in results[9:69])
+    assert (results[9].state, results[68].state) == (TrackState.UNCERTAIN, TrackState.LOST)
+    assert results[-1].state is TrackState.TRACKING
+    assert overlaps[-1] > 0.8
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_nothing_is_learnt_while_the_target_is_gone(name):
+    box, tracker = Box(80, 100, 32, 32), create_tracker(name, "cpu")
+    follow(tracker, [(stage((LOOK, box)), box) for _ in range(8)])
+    loss = {tracker.update(stage()).convergence.loss for _ in range(20)}
+    assert len(loss) <= len(tracker.cameras)  # Any solve would change its filter's loss.
+
+
+@pytest.mark.parametrize("camera", ["rgb", "thermal"])
+@pytest.mark.parametrize("fault", ["absent", "black", "noise", "frozen"])
+@pytest.mark.parametrize("onset", [0, 10])
+def test_a_failed_camera_loses_its_weight(camera, fault, onset):
+    results, overlaps = follow(FaultyCamera(create_tracker("rgbt", "cpu"), camera, fault, onset), walk())
+    assert overlaps.min() > 0.6
+    assert all(result.state is TrackState.TRACKING for result in results)
+    assert np.mean([result.camera_weights[camera] for result in results[onset + 1 :]]) < 0.05
+
+
+def test_a_stale_image_never_pulls_the_box_back():
+    scene = walk()
+    slow = [
+        (replace(frame, thermal=scene[index // 5 * 5][0].thermal, thermal_stamp=index // 5 * 5 / 30), box)
+        for index, (frame, box) in enumerate(scene)
+    ]
+    results, overlaps = follow(create_tracker("rgbt", "cpu"), slow)
+    assert overlaps.min() > 0.7
+    assert [result.camera_weights["thermal"] > 0 for result in results] == [i % 5 == 0 for i in range(1, len(scene))]
+
+
+def test_parallax_is_absorbed():
+    scene = [(replace(f, thermal=np.roll(f.thermal, index // 6, 1)), box) for index, (f, box) in enumerate(walk(80))]
+    results, overlaps = follow(create_tracker("rgbt", "cpu"), scene)
+    assert overlaps[-10:].mean() > 0.7
+    assert min(results[-1].camera_weights.values()) > 0.3
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+@pytest.mark.parametrize("case", ["flat", "saturated", "nan", "infinite", "tiny target", "tiny image", "whole image"])
+def test_degenerate_input_gives_finite_results(name, case):
+    side = 2 if case == "tiny image" else 64
+    level = {"saturated": 65535, "nan": np.nan, "infinite": np.inf}.get(case, 0)
+    box = {"tiny target": Box(30, 30, 2, 2), "tiny image": Box(0, 0, 1, 1), "whole image": Box(0, 0, 64, 64)}
+    rgb, thermal = np.full((side, side, 3), 255 * bool(level), np.uint8), np.full((side, side), level, np.float32)
+    if case in box:
+        rgb[30:32, 30:32] = thermal[30:32, 30:32] = 200
+    scene = [(Frame(np.roll(rgb, i, 1), np.roll(thermal, i, 1)), box.get(case, Box(20, 20, 16, 16))) for i in range(20)]
+    everything = variants(NodeSettings(tracker="ramct"))["with all five"]
+    for settings in (None, everything):
+        for result in follow(create_tracker(name, "cpu", settings=settings), scene)[0]:
+            assert np.isfinite(result.response).all()
+            assert 0 <= result.confidence <= 1
+
+
+def test_a_refused_box_leaves_the_track_as_it_is():
+    tracker, scene = create_tracker("rgbt", "cpu"), walk()
+    with pytest.raises(ValueError, match="init"):
+        tracker.update(scene[0][0])
+    follow(tracker, scene[:3])
+    with pytest.raises(ValueError, match="outside"):
+        tracker.init(scene[3][0], Box(1000, 0, 10, 10))
+    assert tracker.update(scene[3][0]).box.iou(scene[3][1]) > 0.7
+
+
+def test_only_live_settings_change_in_mid_track():
+    tracker = create_tracker("rgbt", "cpu")
+    follow(tracker, walk()[:3])
+    with pytest.raises(ValueError, match=r"rgbt\.cells"):
+        tracker.configure(NodeSettings().updated({"rgbt.cells": 48}))
+    tracker.configure(NodeSettings().updated({"rgbt.uncertain_below": 1.0}))
+    assert tracker.update(stage()).state is TrackState.UNCERTAIN
+
+
+@pytest.mark.parametrize("settings", VARIANTS)
+def test_the_tensor_work_never_waits_on_a_value(settings):
+    """The meta device has shapes but no values, so reading one raises. A CUDA graph needs the same."""
+    device, own = torch.device("meta"), getattr(settings, settings.tracker)
+    assemble = {"rgbt": rgbt_correlators, "ramct": ramct_correlators}[settings.tracker]
+    with torch.inference_mode():
+        for correlator in assemble(untrained_network().to(device), None, own, device):
+            crops = {name: np.zeros((128, 128, 3 if name == "rgb" else 1)) for name in correlator.cameras}
+            correlator.detect(crops)
+            correlator.learn((0.5, -0.5), 0.1)
+            correlator.refit(np.ones((32, 32)))
+            assert correlator.output.is_meta
+            assert len(correlator.output) >= 32 * 32
+
+
+@needs_cuda
+@pytest.mark.parametrize("settings", VARIANTS)
+def test_cuda_gives_the_boxes_of_the_cpu(settings):
+    on_cpu, on_cuda = (
+        [list(result.box) for result in follow(create_tracker(settings.tracker, device, settings=settings), walk())[0]]
+        for device in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(on_cuda, on_cpu, atol=0.5)
