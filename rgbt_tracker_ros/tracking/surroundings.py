@@ -14,7 +14,7 @@ REACH = 8.0  # Target sizes that the picture covers, at least, each way.
 _OWN_REACH = 0.4  # Target sizes within which a match is the target's own.
 _CHANCE_MATCH = 0.55  # Anything matches somewhere in a busy picture this well.
 _SUSPICION = 0.9
-_SAME_PLACE = 0.1
+_SAME_THING = 0.88  # Better than this, a match at the same place is no chance.
 
 
 class Surroundings:
@@ -43,7 +43,8 @@ class Surroundings:
             # Twins can be told apart only by place: one of them was here already.
             xs, ys = self._matcher.places(self._centre, scores)
             columns, rows = abs(np.array([xs, ys]) - sighting.centre[:, None]) < sighting.size[:, None] / 2
-            rival = max(rival, min(float(scores[rows][:, columns].max(initial=0)) + _SAME_PLACE, 1.05))
+            if scores[rows][:, columns].max(initial=0) > _SAME_THING:
+                rival = 1.05
         # A lead counts for more between two close matches than between two poor ones.
         return sighting.confidence - _SUSPICION * max(rival - target, 0.0) / (1.1 - rival)
 

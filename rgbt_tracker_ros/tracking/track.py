@@ -57,7 +57,8 @@ class Track:
         known = {camera: shot for camera, shot in shots.items() if camera in self._appearance.known}
         expected = motion.predicted() if settings.motion_prediction else motion.centre
         sighting = self._look(known, settings, expected, motion.size)
-        if sighting and (not settings.detect_loss or self._is_target(sighting, expected, settings)):
+        belief = self._belief(sighting, expected) if sighting and settings.detect_loss else 0.0
+        if sighting and (not settings.detect_loss or belief >= self._judge.needed(settings)):
             self._accept(sighting, shots, settings, jumped=self._judge.misses > _SHORT_GAP)
         elif self._is_vouched_for(known) and self._judge.state is TrackState.TRACKING:
             motion.coast()
@@ -65,7 +66,7 @@ class Track:
             self._confidence = 0.0
             self._judge.doubt()
         else:
-            sighting = self._look_elsewhere(sighting, known, settings)
+            sighting = self._look_elsewhere(sighting, belief, known, settings)
         if shots:
             motion.keep_within(_bounds(shots))
         return self._result(sighting)
@@ -85,14 +86,13 @@ class Track:
             return sighting
         return look(shots, sighting.centre, sighting.size, settings)
 
-    def _is_target(self, sighting: Sighting, expected: np.ndarray, settings: CommonSettings) -> bool:
-        needed = self._judge.needed(settings)
-        if sighting.confidence < needed:
-            return False
+    def _belief(self, sighting: Sighting, expected: np.ndarray) -> float:
+        """Its confidence, after a check for look-alikes wherever the track may have changed hands."""
         leap = abs((sighting.centre - expected) / sighting.size).max() > _LEAP
-        if self._judge.misses or leap or sighting.confidence < self._confidence - _SLUMP:
-            return self._surroundings.belief(sighting) >= needed
-        return True
+        in_doubt = self._judge.misses or leap or sighting.confidence < self._confidence - _SLUMP
+        if in_doubt and sighting.confidence >= _LIKELY:
+            return max(self._surroundings.belief(sighting), 0.0)
+        return sighting.confidence
 
     def _accept(self, sighting: Sighting, shots: Mapping[str, Shot], settings: CommonSettings, jumped: bool) -> None:
         motion, appearance = self._motion, self._appearance
@@ -112,13 +112,13 @@ class Track:
         self._judge.hit()
 
     def _look_elsewhere(
-        self, near: Sighting | None, shots: Mapping[str, Shot], settings: CommonSettings
+        self, near: Sighting | None, belief: float, shots: Mapping[str, Shot], settings: CommonSettings
     ) -> Sighting | None:
         self._judge.miss(settings)
-        # What was refused as a look-alike must not be published with a look-alike's score.
-        self._confidence = min(near.confidence, _JUST_UNDER * settings.uncertain_below) if near else 0.0
-        nearby = near.confidence if near and self._judge.state is TrackState.UNCERTAIN else 0.0
-        if near and (nearby >= _FOLLOW_ABOVE or near.confidence >= _LIKELY):
+        # The score never says more than the state does.
+        self._confidence = min(belief, _JUST_UNDER * settings.uncertain_below)
+        nearby = belief if self._judge.state is TrackState.UNCERTAIN else 0.0
+        if near and (nearby >= _FOLLOW_ABOVE or belief >= _LIKELY):
             self._motion.move_to(near.centre)
             if nearby >= _LIKELY and settings.size_search == "separate":
                 self._motion.resize(self._appearance.measure_size(near, self._motion.growth)[:2])
