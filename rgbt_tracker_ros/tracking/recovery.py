@@ -1,6 +1,7 @@
 """Finding a missing target again, at the cost of one more look a frame."""
 
 import math
+from collections import deque
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -21,6 +22,10 @@ _SIZE_BOLDNESS = 10.0  # The target may have grown or shrunk unseen.
 _WANDERING = 0.3  # Target sizes that a missing target may well cover in a frame.
 _REMOTE_PENALTY, _MAX_REMOTENESS = 0.1, 1.3
 _CHANCE_CONFIDENCE = 0.5
+SUSPECT = 0.1  # A sighting whose belief is this far under its confidence is a look-alike.
+# Frames: of the loss that are remembered, that may still show the target going, and that may show it back.
+_HISTORY, _LEAVING, _RECENT = 300, 4, 10
+_STANDING_OUT = 0.12
 
 Look = Callable[[np.ndarray, np.ndarray], Sighting | None]
 
@@ -40,14 +45,28 @@ class Recovery:
         self._appearance, self._before, self._motion = appearance, before, motion
         self._search = Search(motion.centre, motion.size, bounds)
         self._lead: _Lead | None = None
-        self._frames = 0
+        self._last_seen, self._frames = motion.centre, 0
+        self._beliefs: deque[float] = deque(maxlen=_HISTORY)  # The best of each frame.
 
-    def step(self, shots: Mapping[str, Shot], look: Look, nearby: float, settings: CommonSettings) -> Sighting | None:
+    def bar(self, settings: CommonSettings) -> float:
+        """The belief that makes a place the target.
+
+        A target often returns changed. Where nothing has come close for a while, standing out is proof enough.
+        """
+        earlier = list(self._beliefs)[:-_RECENT]
+        if len(earlier) < _RECENT:
+            return settings.found_above
+        return min(max(max(earlier) + _STANDING_OUT, settings.uncertain_below), settings.found_above)
+
+    def step(
+        self, shots: Mapping[str, Shot], look: Look, nearby: float, followed: bool, settings: CommonSettings
+    ) -> Sighting | None:
         """Check one place, and return its sighting if that is the target.
 
-        `look` takes a centre and a size. `nearby` is the confidence of what is still followed at the expected place.
+        `look` takes a centre and a size. `nearby` is the belief in the expected place, which may still be `followed`.
         """
         self._frames += 1
+        self._beliefs.append(nearby if self._frames > _LEAVING else 0.0)
         lead, self._lead = self._lead, None
         if lead is None:
             cameras = [(self._appearance.views[camera], shot) for camera, shot in shots.items()]
@@ -55,10 +74,15 @@ class Recovery:
         sighting = look(lead.centre, lead.size)
         if sighting is None or sighting.confidence < _WORTH_FOLLOWING:
             return None
-        belief = self._before.belief(sighting) - self._penalty(sighting, nearby)
-        if min(belief, lead.belief) >= settings.found_above:
+        checked, bar = self._before.belief(sighting), self.bar(settings)
+        belief = checked - self._penalty(sighting, nearby if followed else 0.0)
+        self._beliefs[-1] = max(self._beliefs[-1], belief)
+        if min(belief, lead.belief) >= bar:
             return sighting
-        if belief >= min(settings.found_above, max(lead.belief + _MIN_GAIN, _WORTH_FOLLOWING)):
+        # Fitting the size of a look-alike would only disguise it.
+        if checked > sighting.confidence - SUSPECT and belief >= min(
+            bar, max(lead.belief + _MIN_GAIN, _WORTH_FOLLOWING)
+        ):
             size = sighting.size
             if settings.size_search != "off":
                 size = size * np.exp(self._appearance.measure_size(sighting, boldness=_SIZE_BOLDNESS)[:2])
@@ -67,6 +91,9 @@ class Recovery:
 
     def _penalty(self, sighting: Sighting, nearby: float) -> float:
         """A leap needs more proof the longer it is, and the likelier it is that the target never left."""
-        distance = float(np.linalg.norm(sighting.centre - self._motion.centre)) / math.sqrt(self._motion.size.prod())
-        remoteness = min(distance / min(1 + _WANDERING * self._frames, surroundings.REACH), _MAX_REMOTENESS)
+        gaps = np.linalg.norm(sighting.centre - (self._motion.centre, self._last_seen), axis=1)
+        distance, from_last_seen = (gaps / math.sqrt(self._motion.size.prod())).tolist()
+        remoteness = min(
+            min(distance, from_last_seen) / min(1 + _WANDERING * self._frames, surroundings.REACH), _MAX_REMOTENESS
+        )
         return _REMOTE_PENALTY * remoteness**2 + (max(nearby - _CHANCE_CONFIDENCE, 0) if distance > 0.5 else 0)

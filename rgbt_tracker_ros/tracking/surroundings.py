@@ -13,6 +13,7 @@ _PIXELS = 150
 REACH = 8.0  # Target sizes that the picture covers, at least, each way.
 _OWN_REACH = 0.4  # Target sizes within which a match is the target's own.
 _CHANCE_MATCH = 0.55  # Anything matches somewhere in a busy picture this well.
+_NO_MATCH = 0.35  # Below this it is not the target, as with flat ground whose noise the filter likes.
 _SUSPICION = 0.9
 _SAME_THING = 0.88  # Better than this, a match at the same place is no chance.
 
@@ -37,7 +38,8 @@ class Surroundings:
         scores = np.average([match for _, match in matches], 0, [share for share, _ in matches])
         reach = _OWN_REACH * self._matcher.side / CONTEXT
         first, last = round(len(scores) / 2 - reach), round(len(scores) / 2 + reach)
-        target = max(_summit(scores[first - 1 : last + 1, first - 1 : last + 1]), _CHANCE_MATCH)
+        own = scores[first - 1 : last + 1, first - 1 : last + 1]
+        target = _summit(own)
         rival = _summit(scores)
         if abs((sighting.centre - self._centre) / sighting.size).max() > 1:
             # Twins can be told apart only by place: one of them was here already.
@@ -46,7 +48,9 @@ class Surroundings:
             if scores[rows][:, columns].max(initial=0) > _SAME_THING:
                 rival = 1.05
         # A lead counts for more between two close matches than between two poor ones.
-        return sighting.confidence - _SUSPICION * max(rival - target, 0.0) / (1.1 - rival)
+        suspicion = _SUSPICION * max(rival - max(target, _CHANCE_MATCH), 0.0) / (1.1 - rival)
+        # Either sign will do: a warm target turns dark when it crosses a warmer background.
+        return sighting.confidence - suspicion - 2 * max(_NO_MATCH - float(abs(own).max()), 0.0)
 
 
 def _summit(scores: np.ndarray) -> float:

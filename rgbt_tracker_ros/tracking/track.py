@@ -12,7 +12,7 @@ from rgbt_tracker_ros.tracking.correlator import Correlator
 from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.intake import Intake
 from rgbt_tracker_ros.tracking.motion import Motion
-from rgbt_tracker_ros.tracking.recovery import Recovery
+from rgbt_tracker_ros.tracking.recovery import SUSPECT, Recovery
 from rgbt_tracker_ros.tracking.region import Region
 from rgbt_tracker_ros.tracking.result import Convergence, TrackResult, TrackState
 from rgbt_tracker_ros.tracking.settings import CommonSettings
@@ -58,7 +58,7 @@ class Track:
         expected = motion.predicted() if settings.motion_prediction else motion.centre
         sighting = self._look(known, settings, expected, motion.size)
         belief = self._belief(sighting, expected) if sighting and settings.detect_loss else 0.0
-        if sighting and (not settings.detect_loss or belief >= self._judge.needed(settings)):
+        if sighting and (not settings.detect_loss or belief >= self._needed(settings)):
             self._accept(sighting, shots, settings, jumped=self._judge.misses > _SHORT_GAP)
         elif self._is_vouched_for(known) and self._judge.state is TrackState.TRACKING:
             motion.coast()
@@ -85,6 +85,10 @@ class Track:
         elif abs(sighting.displacement).max() < _OFF_CENTRE * settings.cells:
             return sighting
         return look(shots, sighting.centre, sighting.size, settings)
+
+    def _needed(self, settings: CommonSettings) -> float:
+        needed = self._judge.needed(settings)
+        return min(needed, self._recovery.bar(settings)) if self._recovery else needed
 
     def _belief(self, sighting: Sighting, expected: np.ndarray) -> float:
         """Its confidence, after a check for look-alikes wherever the track may have changed hands."""
@@ -117,17 +121,17 @@ class Track:
         self._judge.miss(settings)
         # The score never says more than the state does.
         self._confidence = min(belief, _JUST_UNDER * settings.uncertain_below)
-        nearby = belief if self._judge.state is TrackState.UNCERTAIN else 0.0
-        if near and (nearby >= _FOLLOW_ABOVE or belief >= _LIKELY):
+        uncertain = self._judge.state is TrackState.UNCERTAIN
+        if near and belief >= (_FOLLOW_ABOVE if uncertain else _LIKELY):
             self._motion.move_to(near.centre)
-            if nearby >= _LIKELY and settings.size_search == "separate":
+            if uncertain and belief >= max(_LIKELY, near.confidence - SUSPECT) and settings.size_search == "separate":
                 self._motion.resize(self._appearance.measure_size(near, self._motion.growth)[:2])
         else:
             self._motion.coast()
         if not shots or not settings.detect_loss:
             return near
         self._recovery = self._recovery or Recovery(self._appearance, self._surroundings, self._motion, _bounds(shots))
-        found = self._recovery.step(shots, partial(self._look, shots, settings), nearby, settings)
+        found = self._recovery.step(shots, partial(self._look, shots, settings), belief, uncertain, settings)
         if found:
             self._accept(found, shots, settings, jumped=True)
         return found or near
