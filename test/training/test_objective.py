@@ -94,3 +94,15 @@ def test_soap_fits_correlated_inputs_where_adam_stalls():
             optimiser.step()
         errors.append(torch.dist(weights, wanted).item())
     assert errors[0] < errors[1] / 2
+
+
+def test_soap_takes_no_leap_when_its_basis_turns():
+    generator = torch.manual_seed(0)
+    weights = torch.zeros(8, 16, requires_grad=True)
+    optimiser = Soap([weights], lr=1.0)
+    for step in range(60):
+        before = weights.detach().clone()
+        direction = torch.outer(torch.randn(8, generator=generator), torch.randn(16, generator=generator))
+        weights.grad = direction * (1.0 if step < 3 else 1e-3)
+        optimiser.step()
+        assert torch.dist(weights, before) <= 1.001 * weights.numel() ** 0.5
