@@ -94,6 +94,9 @@ def _checked(name: str, value: Any, default: Any, rule: Rule) -> Any:
         value = float(value)
     if kind is tuple and isinstance(value, list):
         value = tuple(value)
+    # YAML reads a bare off as false.
+    if rule.choices and (choice := "off" if value is False else str(value).lower()) in rule.choices:
+        value = choice
     if not isinstance(value, kind) or (kind is int and isinstance(value, bool)):
         raise ValueError(f"{name} must be of type {'list' if kind is tuple else kind.__name__}, not {value!r}")
     if rule.choices and value not in rule.choices:

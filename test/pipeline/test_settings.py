@@ -35,6 +35,11 @@ def test_a_file_is_read_as_ros_reads_it(tmp_path, node):
     assert loaded(tmp_path, text).sync.slop == 0.01
 
 
+def test_a_choice_is_read_as_people_type_it(tmp_path):
+    settings = loaded(tmp_path, "/**:\n ros__parameters: {tracker: RAMCT, ramct: {size_search: off}}")
+    assert (settings.tracker, settings.ramct.size_search) == ("ramct", "off")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
