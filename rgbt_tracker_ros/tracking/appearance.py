@@ -162,7 +162,11 @@ class Appearance:
                 float(colours[row, column]) if colours is not None and list(glimpses) == ["rgb"] else None,
             )
             visible = max(shots[camera].visible_share(found, extent) for camera in glimpses)
-            opinion.confidence = memory.habit.confidence(opinion.cues) * min(2 * visible, 1.0)
+            likeness = memory.habit.confidence(opinion.cues)
+            if likeness < settings.found_above:  # A new pose may keep the track, but never makes it a sure one.
+                continuity = max(self.views[camera].continuity(glimpse) for camera, glimpse in glimpses.items())
+                likeness = min(likeness ** (1 - continuity / 2), settings.found_above)
+            opinion.confidence = likeness * min(2 * visible, 1.0)
             in_doubt = memory.provisional or opinion.confidence < TRUSTED_IF_IMPAIRED
             opinion.impaired = in_doubt and self._are_impaired(glimpses, shots, found)
         confidence = min(sum(opinion.share * opinion.confidence for opinion in opinions), 1.0)

@@ -18,6 +18,9 @@ _NOISE_REACH = 16
 _FADED = 0.3
 _SLOW_RATE = 0.03
 _HISTOGRAM_RATE = 0.08  # on every other frame
+_SILHOUETTE = (8, 8)  # Too coarse to show limbs.
+# Correlations from no evidence to full evidence.
+_SAME_EDGES, _SAME_SILHOUETTE = (0.85, 0.95), (0.7, 0.85)
 
 
 class Shot:
@@ -120,11 +123,26 @@ class View:
         x, y, _ = shot.locate(centre)
         return health.is_noise(shot.image[health.window(shot.image, x, y, _NOISE_REACH)])
 
+    def continuity(self, glimpse: Glimpse) -> float:
+        """0 to 1: how surely this is the target in a new pose, as in another phase of a walk.
+
+        A pose changes the edges gradually and keeps the silhouette. A sudden occluder fails the first test,
+        and a slow one the second.
+        """
+        gradual = _ramp(float(self._last_edges @ glimpse.layout[0]), *_SAME_EDGES)
+        if not gradual:
+            return 0.0
+        now, usual = (
+            cv2.resize(each, _SILHOUETTE, interpolation=cv2.INTER_AREA) for each in (glimpse.patch, self.template)
+        )
+        return gradual * _ramp(float(cv2.matchTemplate(now, usual, cv2.TM_CCOEFF_NORMED)[0, 0]), *_SAME_SILHOUETTE)
+
     def glimpse(self, shot: Shot, centre: np.ndarray, extent: np.ndarray, pixels: int) -> Glimpse:
         return Glimpse(shot.sample(centre, extent * self._region.padding, pixels), self._contrast, self._region)
 
     def start(self, glimpse: Glimpse) -> None:
         self.edges = size.EdgeLayout(glimpse.layout)
+        self._last_edges = glimpse.layout[0]
         self.template = glimpse.patch.copy()
         self.typical_contrast = glimpse.contrast
         self.histograms = Histograms(self._region, glimpse.crop.ndim == 3)
@@ -132,8 +150,13 @@ class View:
 
     def learn(self, glimpse: Glimpse, step: np.ndarray, histograms: bool) -> None:
         self.edges.learn(glimpse.layout, step)
+        self._last_edges = glimpse.layout[0]
         cv2.accumulateWeighted(glimpse.patch, self.template, _SLOW_RATE)
         self.typical_contrast += _SLOW_RATE * (glimpse.contrast - self.typical_contrast)
         self._lessons += 1
         if histograms and self._lessons % 2:
             self.histograms.learn(glimpse.bins, glimpse.displacement, _HISTOGRAM_RATE)
+
+
+def _ramp(value: float, low: float, high: float) -> float:
+    return min(max((value - low) / (high - low), 0.0), 1.0)

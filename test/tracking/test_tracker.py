@@ -64,6 +64,25 @@ LOOK = texture(1, 32, 32, 3.0)
 
 
 @pytest.mark.parametrize("name", TRACKERS)
+@pytest.mark.parametrize("size", [(640, 512), (1136, 640)])
+def test_a_stride_is_no_cause_for_doubt(name, size):
+    scene = list(Scene(size=size, frames=65, thermal_size=(640, 512), hazards=False))
+    results, overlaps = follow(create_tracker(name, "cpu"), scene)
+    states = [result.state for result in results]
+    assert states.count(TrackState.TRACKING) >= 0.85 * len(states) and TrackState.LOST not in states
+    assert overlaps.mean() > 0.8
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_an_occluder_that_slides_in_slowly_is_not_taken_for_a_new_pose(name):
+    tracker, box, plate = create_tracker(name, "cpu"), Box(140, 100, 32, 32), 0.2 * texture(5, 64, 64) - 2.8
+    tracker.init(stage((LOOK, box)), box)
+    results = [tracker.update(stage((LOOK, box), (plate, Box(x, 84, 64, 64)))) for x in range(60, 124, 2)]
+    assert results[5].state is TrackState.TRACKING
+    assert TrackState.TRACKING not in [result.state for result in results[-6:]]
+
+
+@pytest.mark.parametrize("name", TRACKERS)
 def test_it_follows_the_walker_and_repeats_exactly(name):
     tracker = create_tracker(name, "cpu")
     results, overlaps = follow(tracker, walk())
