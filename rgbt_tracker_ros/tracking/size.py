@@ -14,6 +14,8 @@ _CELLS = 8
 _BINS = 8
 _MAX_STEP = 0.1
 _LAYOUT_RATE = 0.015
+# A layout that learns only from itself lets the box grow without end. That takes hundreds of frames to matter.
+_ANCHOR_RATE, _ANCHOR_AFTER = 0.005, 400
 _SCALE_STIFFNESS, _SHAPE_STIFFNESS = 10.0, 70.0
 _MOMENTUM = 0.5
 _SMALL_AREA = 900.0  # pixels
@@ -70,13 +72,13 @@ class EdgeLayout:
     """What one camera remembers of the target's edges, and how much each of them wavers."""
 
     def __init__(self, layout: np.ndarray) -> None:
-        self._mean, self._first = layout.copy(), layout[0].copy()
+        self._mean, self._first = layout.copy(), layout.copy()
         self._variance = np.full(layout.shape[1], 1e-6, np.float32)
         self._count = 1
 
     def similarity(self, layout: np.ndarray) -> float:
         """Cosine to the remembered layout or, if that is higher, to the first: a target may go back to its old look."""
-        return max(self._cosine(layout), float(self._first @ layout[0]))
+        return max(self._cosine(layout), float(self._first[0] @ layout[0]))
 
     def _cosine(self, layout: np.ndarray) -> float:
         return float(self._mean[0] @ layout[0]) / (float(self._mean[0] @ self._mean[0]) ** 0.5 + 1e-6)
@@ -100,6 +102,8 @@ class EdgeLayout:
         change[0] += step.astype(np.float32) @ layout[1:]
         self._variance += max(0.03, 1 / self._count) * (change[0] ** 2 - self._variance)
         self._mean += _LAYOUT_RATE * change
+        if self._count > _ANCHOR_AFTER:
+            self._mean += _ANCHOR_RATE * (self._first - self._mean)
 
 
 def best_step(equations: np.ndarray, area: float, growth: float, boldness: float) -> np.ndarray:

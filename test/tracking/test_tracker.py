@@ -73,6 +73,14 @@ def test_a_stride_is_no_cause_for_doubt(name, size):
     assert overlaps.mean() > 0.8
 
 
+def test_the_box_does_not_swell_in_a_long_run():
+    there = list(Scene(frames=90, hazards=False))
+    scene = (there + there[-2:0:-1]) * 15
+    results, _ = follow(create_tracker("ramct", "cpu"), [(Frame(thermal=frame.thermal), box) for frame, box in scene])
+    areas = [result.box.area / box.area for result, (_, box) in zip(results, scene[1:], strict=True)]
+    assert np.mean(areas[-178:]) == pytest.approx(1, abs=0.2)
+
+
 @pytest.mark.parametrize("name", TRACKERS)
 def test_an_occluder_that_slides_in_slowly_is_not_taken_for_a_new_pose(name):
     tracker, box, plate = create_tracker(name, "cpu"), Box(140, 100, 32, 32), 0.2 * texture(5, 64, 64) - 2.8
