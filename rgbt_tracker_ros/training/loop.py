@@ -130,11 +130,15 @@ class Loop:
             )
         state.energies = [figures[f"energy/{camera}"] for camera in CAMERAS]
         state.first_energies = state.first_energies or state.energies
-        for camera, energy, first in zip(CAMERAS, state.energies, state.first_energies, strict=True):
-            if energy < self._recipe.checks.collapse * first:
+        growths = [
+            now / first if first else 1.0 for now, first in zip(state.energies, state.first_energies, strict=True)
+        ]
+        for camera, growth in zip(CAMERAS, growths, strict=True):
+            # A camera is silenced as well by the other's growth as by its own fading.
+            if (left := growth / max(*growths, 1.0)) < self._recipe.checks.collapse:
                 raise TrainingStopped(
-                    f"the {camera} features collapsed at step {state.step + 1}, to {energy / first:.1e} of their first "
-                    "energy. Consistency alone is met by a camera that says nothing: give loss.known_motion a "
+                    f"the {camera} features collapsed at step {state.step + 1}, to {left:.1e} of their first "
+                    "strength. Consistency alone is met by a camera that says nothing: give loss.known_motion a "
                     "weight, or lower schedule.learning_rate"
                 )
 

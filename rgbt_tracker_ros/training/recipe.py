@@ -42,7 +42,9 @@ class Schedule(Settings):
 class Checks(Settings):
     examples: int = setting(192, "Held-out examples that score each epoch; the verdict takes 4 times as many", 8, 4096)
     keep: str = setting("best", "The epoch whose weights are the result", choices=("best", "last"))
-    collapse: float = setting(1e-3, "Stop when a camera's feature energy falls to this share of its first", 0.0, 1.0)
+    collapse: float = setting(
+        1e-3, "Stop when a camera's feature energy falls to this share of its first, or of the other's", 0.0, 1.0
+    )
 
 
 @dataclass(frozen=True)

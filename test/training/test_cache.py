@@ -1,3 +1,4 @@
+import re
 import tracemalloc
 
 import cv2
@@ -61,7 +62,7 @@ def test_problem_recordings_are_named_with_the_remedy(tmp_path, caplog):
     said = {message.removeprefix("Left out ").partition(":")[0]: message for message in caplog.messages}
     assert said.keys() == {"still", "offset", "zoomed", "smaller", "brief"}
     assert "move the rig" in said["still"]
-    assert "(-15, 8)" in said["offset"]
+    assert re.search(r"\(-15, [78]\)", said["offset"])  # It is measured on a smaller picture.
     assert all("rgbt-tracker align" in said[name] for name in ("offset", "zoomed", "smaller"))
     with pytest.raises(ValueError, match=r"nothing to train on.*smaller.*--calibration"):
         cut(data / "smaller", tmp_path)

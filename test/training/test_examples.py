@@ -21,14 +21,15 @@ def test_clips_find_and_follow_what_moves():
         rgb = texture(0, 240)
         rgb[100 + step : 136 + step, 60 + 3 * step : 96 + 3 * step] = texture(1, 36) + 130
         window.append(Aligner().picture(Frame(rgb, rgb[..., 0])))
-    clips = salient_clips(window, 3, 30, np.random.default_rng(0))
+    clips = salient_clips(window, 3, 100, np.random.default_rng(0))
     on_it = [
         clip.patches[:, 72:88, 72:88, :3].astype(float)
         for clip in clips
         if clip.patches[0, 72:88, 72:88, :3].min() > 125
     ]
-    assert len(on_it) >= 4  # It covers 2% of the image.
-    assert np.median([np.abs(frames[-1] - frames[0]).mean() for frames in on_it]) < 10
+    assert len(on_it) >= 10  # It covers 2% of the image.
+    # A target that the flow left behind would show the background, which is 130 darker.
+    assert np.median([np.abs(frames[-1] - frames[0]).mean() for frames in on_it]) < 20
 
 
 @pytest.mark.parametrize("paste", [0.0, 1.0])

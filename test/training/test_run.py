@@ -14,7 +14,13 @@ from rgbt_tracker_ros.training.recipe import load_recipe, shipped_recipes
 from rgbt_tracker_ros.training.run import train
 from rgbt_tracker_ros.training.team import Team
 from rgbt_tracker_ros.training.validation import Verdict
-from rgbt_tracker_ros.weights.store import load_network, read_provenance, resolve_weights, untrained_network
+from rgbt_tracker_ros.weights.store import (
+    load_network,
+    read_provenance,
+    resolve_weights,
+    save_network,
+    untrained_network,
+)
 
 
 @pytest.mark.parametrize("name", shipped_recipes())
@@ -86,15 +92,20 @@ def test_another_run_is_never_resumed_or_overwritten_unasked(recordings, cached,
 
 
 def test_the_papers_loss_alone_collapses_and_that_stops_training(recordings, cached, tmp_path):
-    recipe = quick("paper", views__pixels=24, schedule__epochs=200, schedule__learning_rate=0.01, checks__collapse=0.01)
+    schedule = {"schedule__epochs": 60, "schedule__learning_rate": 3e-3, "schedule__final_rate_share": 1.0}
+    recipe = quick("paper", views__pixels=24, checks__collapse=0.03, **schedule)
     with pytest.raises(loop.TrainingStopped, match="thermal features collapsed"):
         train(recordings, recipe, tmp_path, 0, cached)
     assert not (tmp_path / "weights.safetensors").exists()
 
 
 def test_a_loss_that_is_not_finite_stops_training(recordings, cached, tmp_path):
+    overflowing = untrained_network()
+    for weight in overflowing.parameters():
+        weight.data *= 1e25
+    save_network(tmp_path / "start.safetensors", overflowing)
     with pytest.raises(loop.TrainingStopped, match=r"not finite.*learning_rate"):
-        train(recordings, quick(schedule__learning_rate=1e9, schedule__epochs=9), tmp_path, 0, cached)
+        train(recordings, quick(start=str(tmp_path / "start.safetensors")), tmp_path, 0, cached)
     assert all(tensor.isfinite().all() for tensor in Checkpoint.load(tmp_path / loop.CHECKPOINT_NAME).model.values())
 
 

@@ -48,7 +48,7 @@ def write_not_finite(path):
         (lambda path: write_with_header(path, kind="checkpoint"), "not a weights file"),
         (lambda path: write_with_header(path, format_version=2), "upgrade"),
         (lambda path: write_with_header(path, architecture={"backbone": "vit"}), "architecture"),
-        (lambda path: write_with_header(path, architecture={"width": 8}), "do not fit"),
+        (lambda path: write_with_header(path, architecture={"width": 5}), "do not fit"),
         (write_not_finite, "not finite"),
     ],
 )
