@@ -1,5 +1,6 @@
 """OpenCV's trackers, in the form that the pipeline drives."""
 
+from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -15,7 +16,11 @@ _NO_RESPONSE = np.zeros((0, 0), np.float32)
 
 def installed_baselines() -> list[str]:
     """Those that this build of OpenCV has."""
-    return [name for name in BASELINES if hasattr(cv2, f"Tracker{name.upper()}_create")]
+    return [name for name in BASELINES if _factory(name)]
+
+
+def _factory(name: str) -> Callable[[], Any] | None:
+    return getattr(cv2, f"Tracker{name.upper()}_create", None)
 
 
 class Baseline:
@@ -23,7 +28,7 @@ class Baseline:
 
     def __init__(self, name: str, camera: str) -> None:
         self.cameras = (camera,)
-        self._create = getattr(cv2, f"Tracker{name.upper()}_create", None)
+        self._create = _factory(name)
         if self._create is None:
             raise ValueError(f"{name} needs OpenCV's contrib modules (python3-opencv, or opencv-contrib-python)")
 

@@ -13,6 +13,7 @@ from rgbt_tracker_ros.data.recording import Recording
 from rgbt_tracker_ros.data.truth import present
 from rgbt_tracker_ros.rig.framing import Framer
 from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.crop import project_box
 from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.result import TrackState
 from rgbt_tracker_ros.tracking.tracker import Tracker
@@ -125,9 +126,9 @@ def judge(tracker: Tracker, trial: Trial) -> Verdict:
 def _view(frame: Frame) -> Box:
     """What the cameras cover together."""
     corners: list[tuple[float, float]] = []
-    for camera, image in _images(frame).items():
+    for camera, image in frame.images().items():
         whole = Box(0, 0, image.shape[1], image.shape[0])
-        corners += _mapped(whole, np.linalg.inv(_to_camera(frame, camera))).corners
+        corners += project_box(np.linalg.inv(_to_camera(frame, camera)), whole).corners
     return Box.around(corners)
 
 
@@ -151,20 +152,20 @@ def _way_out(frame: Frame, boxes: Mapping[str, Box]) -> tuple[np.ndarray, int]:
 
 def _panned(frame: Frame, boxes: Mapping[str, Box], shift: np.ndarray) -> tuple[Frame, dict[str, Box]]:
     move, images = np.array([[1, 0, round(shift[0])], [0, 1, round(shift[1])], [0, 0, 1.0]]), {}
-    for camera, image in _images(frame).items():
+    for camera, image in frame.images().items():
         to_camera = _to_camera(frame, camera)
         matrix = (to_camera @ move @ np.linalg.inv(to_camera))[:2]
         images[camera] = cv2.warpAffine(
             image, matrix, image.shape[1::-1], None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE
         )
-    return _with_images(frame, images), {camera: _mapped(box, move) for camera, box in boxes.items()}
+    return _with_images(frame, images), {camera: project_box(move, box) for camera, box in boxes.items()}
 
 
 def _painted(frame: Frame, boxes: Mapping[str, Box]) -> Frame:
     """The target's place filled from the pixels around it."""
     images = {}
-    for camera, image in _images(frame).items():
-        box = _mapped(boxes[camera], _to_camera(frame, camera))
+    for camera, image in frame.images().items():
+        box = project_box(_to_camera(frame, camera), boxes[camera])
         margin = _PAINT_MARGIN * np.array([box.width, box.height]) + 1
         left, top = np.maximum(box.corners[0] - margin, 0).astype(int)
         right, bottom = np.maximum(np.ceil(box.corners[2] + margin), 0).astype(int)
@@ -178,10 +179,6 @@ def _painted(frame: Frame, boxes: Mapping[str, Box]) -> Frame:
     return _with_images(frame, images)
 
 
-def _images(frame: Frame) -> dict[str, np.ndarray]:
-    return {camera: image for camera in ("rgb", "thermal") if (image := frame.image(camera)) is not None}
-
-
 def _with_images(frame: Frame, images: Mapping[str, np.ndarray]) -> Frame:
     return replace(frame, rgb=images.get("rgb"), thermal=images.get("thermal"))
 
@@ -189,7 +186,3 @@ def _with_images(frame: Frame, images: Mapping[str, np.ndarray]) -> Frame:
 def _to_camera(frame: Frame, camera: str) -> np.ndarray:
     homography = frame.reference_to(camera)
     return np.eye(3) if homography is None else homography
-
-
-def _mapped(box: Box, homography: np.ndarray) -> Box:
-    return Box.around(cv2.perspectiveTransform(np.array([box.corners]), homography)[0])

@@ -31,9 +31,8 @@ class Overlay:
     def draw(self, frame: Frame, result: TrackResult | None) -> np.ndarray:
         """(H, W, 3) uint8 BGR. `result` is None while there is no target."""
         other = next(camera for camera in CAMERAS if camera != frame.reference)
-        for camera in CAMERAS:
-            if (image := frame.image(camera)) is not None:
-                self._shapes[camera] = (image.shape[0], image.shape[1])
+        for camera, image in frame.images().items():
+            self._shapes[camera] = (image.shape[0], image.shape[1])
         height, width = self._shapes.get(frame.reference) or self._shapes.get(other, (240, 320))
         box = result.box if result and result.state is not TrackState.LOST else None
         colour = _COLOURS[result.state] if result else _WHITE

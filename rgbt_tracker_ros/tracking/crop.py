@@ -5,6 +5,8 @@ import math
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.tracking.box import Box
+
 Pair = tuple[float, float]
 
 # Past this many image pixels per crop pixel, bilinear sampling would skip some.
@@ -54,6 +56,11 @@ def project(homography: np.ndarray, point: Pair) -> tuple[float, float, np.ndarr
     depth = depth or 1e-12
     x, y = x / depth, y / depth
     return x, y, (homography[:2, :2] - np.outer((x, y), homography[2, :2])) / depth
+
+
+def project_box(homography: np.ndarray, box: Box) -> Box:
+    """The upright box around where a homography takes a box's corners."""
+    return Box.around(cv2.perspectiveTransform(np.array([box.corners]), homography)[0])
 
 
 def _span(middle: float, reach: float, length: int) -> tuple[int, int]:

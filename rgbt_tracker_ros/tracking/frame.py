@@ -1,6 +1,7 @@
 """What the cameras saw at one moment."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from numbers import Real
 
@@ -53,6 +54,10 @@ class Frame:
 
     def image(self, camera: str) -> np.ndarray | None:
         return self.rgb if camera == "rgb" else self.thermal
+
+    def images(self, cameras: Iterable[str] = CAMERAS) -> dict[str, np.ndarray]:
+        """The image of each of `cameras` that has one."""
+        return {camera: image for camera in cameras if (image := self.image(camera)) is not None}
 
     def stamp(self, camera: str) -> float | None:
         return self.rgb_stamp if camera == "rgb" else self.thermal_stamp

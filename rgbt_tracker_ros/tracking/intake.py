@@ -26,7 +26,7 @@ class Intake:
         self.frozen = False
 
     def shots(self, frame: Frame, motion: Motion) -> dict[str, Shot]:
-        images = {name: image for name in self._views if (image := frame.image(name)) is not None}
+        images = frame.images(self._views)
         stamps = {name: stamp for name in images if (stamp := frame.stamp(name)) is not None}
         newest = max(stamps.values(), default=None)
         self._advance(newest)

@@ -166,7 +166,7 @@ def _bounds(shots: Mapping[str, Shot]) -> Box:
 
 def _visible_box(frame: Frame, cameras: Sequence[str], box: Box) -> Box:
     """The box; or its part in the image, where that is less than half and the rest would be made-up pixels."""
-    images = {camera: image for camera in cameras if (image := frame.image(camera)) is not None}
+    images = frame.images(cameras)
     bounds = _bounds({camera: Shot(frame, camera, image, np.zeros(2)) for camera, image in images.items()})
     inside = box.intersection(bounds)
     if inside is None:

@@ -53,7 +53,7 @@ class Shot:
         whole = Box(0, 0, self._full_shape[1], self._full_shape[0])
         if self._to_full_image is None:
             return whole
-        return Box.around(cv2.perspectiveTransform(np.array([whole.corners]), np.linalg.inv(self._to_full_image))[0])
+        return crop.project_box(np.linalg.inv(self._to_full_image), whole)
 
     def visible_share(self, centre: np.ndarray, extent: np.ndarray) -> float:
         """How much of a box lies in the image."""
