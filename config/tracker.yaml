@@ -7,6 +7,7 @@
     # calibration: /path/to/calibration.yaml
     # weights: /path/to/weights.safetensors
     device: auto
+    runtime: auto                          # ONNX Runtime on a CPU, a graph on CUDA; or torch
     reference_camera: auto                 # rgb, or thermal for ramct
     alignment: auto                        # tf derives it from CameraInfo and TF
     rgb_transport: raw                     # or compressed

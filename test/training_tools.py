@@ -1,14 +1,26 @@
 """Small recordings and budgets for the tests of training."""
 
+import os
+import socket
+
 import cv2
 import numpy as np
 
 from rgbt_tracker_ros.data.scene import Scene
 from rgbt_tracker_ros.training.recipe import load_recipe
 
+PATIENCE = 240
+ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
 SIZE = (320, 256)
 QUICK = {"clips.count": 16, "clips.gap": 2, "schedule.epochs": 2, "schedule.batch": 4, "checks.examples": 8}
 QUICK_OPTIONS = [word for name, value in QUICK.items() for word in ("--set", f"{name}={value}")]
+
+
+def torchrun():
+    """Python's arguments for two processes that meet on loopback."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    return f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}".split()
 
 
 def quick(name="default", **changes):

@@ -18,7 +18,8 @@ from rgbt_tracker_ros.evaluation import timing
 from rgbt_tracker_ros.evaluation.baselines import installed_baselines
 from rgbt_tracker_ros.evaluation.markdown import markdown_table
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
-from rgbt_tracker_ros.weights.factory import TRACKERS, resolve_device
+from rgbt_tracker_ros.runtime.devices import resolve_device
+from rgbt_tracker_ros.tracking.registry import TRACKERS
 
 _MAX_FRAMES = 100_000
 _MAX_RATE = 240.0

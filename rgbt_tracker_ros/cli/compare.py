@@ -15,7 +15,9 @@ from rgbt_tracker_ros.cli.train import add_training_options, chosen_recipe
 from rgbt_tracker_ros.data.sources import find_recordings
 from rgbt_tracker_ros.evaluation.protocol import Protocol
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings
+from rgbt_tracker_ros.tracking.registry import TRACKERS
 from rgbt_tracker_ros.training.comparison import Scoring, compare, table
+from rgbt_tracker_ros.training.recipe import Recipe
 from rgbt_tracker_ros.training.run import RunOptions
 
 
@@ -28,12 +30,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--score", nargs="+", type=Path, default=[], metavar="SUITE", help="labelled sequences, or folders of them"
     )
     group.add_argument("--starts", type=int, default=0, metavar="N", help="runs of each sequence, as in eval")
-    group.add_argument("--tracker", choices=("rgbt", "ramct"), help="default: rgbt")
+    group.add_argument("--tracker", choices=tuple(TRACKERS), help="default: rgbt")
     group.add_argument("--score-params", type=Path, metavar="YAML", help="the node's parameter file to score with")
 
 
+def _feature_recipe(name: str, args: argparse.Namespace) -> Recipe:
+    if not isinstance(recipe := chosen_recipe(name, args), Recipe):
+        raise ValueError(f"{name} trains the box network, and compare takes recipes of the filter's features")
+    return recipe
+
+
 def run(args: argparse.Namespace) -> int:
-    recipes = {Path(name).stem: chosen_recipe(name, args) for name in args.recipes}
+    recipes = {Path(name).stem: _feature_recipe(name, args) for name in args.recipes}
     if len(recipes) < len(args.recipes):
         raise ValueError("two of the recipes have the same name")
     settings = load_settings(args.score_params) if args.score_params else NodeSettings()

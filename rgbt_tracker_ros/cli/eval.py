@@ -24,7 +24,7 @@ from rgbt_tracker_ros.evaluation.evaluate import evaluate
 from rgbt_tracker_ros.evaluation.folder import REPORT
 from rgbt_tracker_ros.evaluation.protocol import ONE_PASS, REAL_TIME, RESETS, Protocol
 from rgbt_tracker_ros.evaluation.results import printable
-from rgbt_tracker_ros.weights.factory import TRACKERS
+from rgbt_tracker_ros.tracking.registry import TRACKERS
 
 _MOST_DEFAULT_JOBS = 8  # each holds its own torch
 _BAR = "{percentage:3.0f}%|{bar}| {n:.1f} of {total} runs [{elapsed}<{remaining}]"

@@ -17,7 +17,7 @@ SUBCOMMANDS = {
     "bench": "time the trackers on this machine",
     "ablate": "measure what each part of a tracker contributes",
     "stress": "score a tracker with hidden targets and failing cameras",
-    "train": "train weights on recordings, without labels",
+    "train": "train the filter's features on recordings, or the box network on pictures",
     "compare": "train and score a list of recipes",
 }
 # Modules that installing the package leaves out on purpose, and what supplies each.

@@ -1,8 +1,9 @@
-"""Train weights on your own recordings, without labels.
+"""Train the filter's features on your own recordings, without labels; or the box network, on labelled pictures.
 
 example:
   rgbt-tracker train day_bag night_bag --recipe finetune --out my_weights
   ros2 launch rgbt_tracker_ros tracker.launch.py weights:=my_weights/weights.safetensors
+  rgbt-tracker train pictures more_pictures --recipe boxes --out my_boxes
 
 The same command resumes a run that was stopped. For several GPUs:
   torchrun --nproc-per-node 2 -m rgbt_tracker_ros train day_bag night_bag --out my_weights
@@ -13,6 +14,8 @@ from pathlib import Path
 
 from rgbt_tracker_ros.cli.options import add_source_options, source_options
 from rgbt_tracker_ros.data.sources import find_recordings
+from rgbt_tracker_ros.training.boxes.recipe import BoxRecipe
+from rgbt_tracker_ros.training.boxes.run import train_boxes
 from rgbt_tracker_ros.training.recipe import Recipe, load_recipe, shipped_recipes
 from rgbt_tracker_ros.training.run import Result, RunOptions, train
 from rgbt_tracker_ros.training.team import join
@@ -22,11 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--recipe", default="default", help=f"a YAML file, or one of: {', '.join(shipped_recipes())}")
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
     add_training_options(parser)
+    parser.epilog = f"{parser.epilog}\n\n{_listing('settings of the recipe boxes', BoxRecipe())}"
 
 
 def add_training_options(parser: argparse.ArgumentParser) -> None:
     """What `train` and `compare` share."""
-    parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="bags, sequence folders or videos")
+    parser.add_argument("sources", nargs="+", type=Path, metavar="SOURCE", help="recordings, or folders of pictures")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="for weights, checkpoint and curves")
     parser.add_argument(
         "--set", dest="changes", action="append", default=[], metavar="NAME=VALUE", help="one setting of the recipe"
@@ -36,11 +40,15 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--cache", type=Path, metavar="DIR", help="keep the clips here for later runs")
     parser.add_argument("--overwrite", action="store_true", help="start anew, replacing what --out holds")
     add_source_options(parser)
-    rows = (f"  {name:26}{value!s:12}{rule.description}" for name, value, rule in Recipe().entries())
-    parser.epilog = "settings of a recipe, with their defaults:\n" + "\n".join(rows)
+    parser.epilog = _listing("settings of a recipe, with their defaults", Recipe())
 
 
-def chosen_recipe(name: str, args: argparse.Namespace) -> Recipe:
+def _listing(title: str, recipe: Recipe | BoxRecipe) -> str:
+    rows = (f"  {name:26}{value!s:11} {rule.description}" for name, value, rule in recipe.entries())
+    return "\n".join([f"{title}:", *rows])
+
+
+def chosen_recipe(name: str, args: argparse.Namespace) -> Recipe | BoxRecipe:
     changes = {}
     for text in args.changes:
         setting, equals, value = text.partition("=")
@@ -52,12 +60,25 @@ def chosen_recipe(name: str, args: argparse.Namespace) -> Recipe:
 
 def run(args: argparse.Namespace) -> int:
     recipe = chosen_recipe(args.recipe, args)
+    if isinstance(recipe, BoxRecipe):
+        return _train_boxes(recipe, args)
     recordings = find_recordings(args.sources, source_options(args))
     with join(args.device) as team:
         options = RunOptions(args.cache, args.workers, args.overwrite)
         result = train(recordings, recipe, args.out, args.seed, options, team)
     if team.leads:
         print(_summary(result, recipe))
+    return 0
+
+
+def _train_boxes(recipe: BoxRecipe, args: argparse.Namespace) -> int:
+    with join(args.device) as team:
+        weights, scores = train_boxes(args.sources, recipe, args.out, args.seed, args.overwrite, team)
+    if team.leads:
+        print(
+            f"Wrote {weights}. Overlap on held-out pictures went from {scores[0]:.1f} to {scores[-1]:.1f}.\n"
+            f"Launch with box_weights:={weights.resolve()}"
+        )
     return 0
 
 

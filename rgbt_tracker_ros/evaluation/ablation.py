@@ -5,6 +5,7 @@ from typing import Any
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 
 _NO_DOS = {"solver.online_strategy": False, "solver.slow_weight": 0.0}
+_FILTERS_ALONE: dict[str, Any] = {"size_search": "pyramid"}
 _NO_GRAITR = {"solver.tikhonov_weight": 0.0}
 _OPTIONAL_PARTS: dict[str, dict[str, Any]] = {
     "with the adaptive mask": {"solver.adaptive_mask": True},
@@ -20,6 +21,7 @@ _VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         "mask and DOS": _NO_GRAITR,
         "mask and GRAITR": _NO_DOS,
         "default: mask, DOS and GRAITR": {},
+        "without the box network": _FILTERS_ALONE,
         "without the mask": {"solver.mask": False},
         "without spatial weights": {"solver.spatial_weight": 0.0},
         "without the slow filter": {"solver.slow_weight": 0.0},
@@ -34,7 +36,8 @@ _VARIANTS: dict[str, dict[str, dict[str, Any]]] = {
         "default": {},
         "plain ridge filter": {"filter": "ridge"},
         "one filter for both cameras": {"joint_filter": True},
-        "without colour": {"colour_weight": 0.0},
+        "without the box network": _FILTERS_ALONE,
+        "without it or colour": _FILTERS_ALONE | {"colour_weight": 0.0},
         "without size estimation": {"size_search": "off"},
         "without motion prediction": {"motion_prediction": False},
         "without loss detection": {"detect_loss": False},

@@ -8,11 +8,12 @@ from typing import Any, cast
 
 from rgbt_tracker_ros.data.recording import Recording
 from rgbt_tracker_ros.evaluation.baselines import BASELINES, Baseline
+from rgbt_tracker_ros.pipeline.loading import tracker_for
 from rgbt_tracker_ros.pipeline.pipeline import Pipeline
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.tracking.registry import TRACKERS
 from rgbt_tracker_ros.tracking.tracker import Tracker
-from rgbt_tracker_ros.weights.factory import create_tracker, resolve_device
-from rgbt_tracker_ros.weights.store import resolve_weights, weights_hash
+from rgbt_tracker_ros.weights.store import SHIPPED_BOXES_NAME, resolve_weights, weights_hash
 
 
 @dataclass(frozen=True)
@@ -31,14 +32,16 @@ class Live:
 
     def describe(self) -> dict[str, Any]:
         """Everything that its boxes depend on. A tracker that cannot be made raises ValueError."""
-        self._tracker("rgb")
+        tracker = self._tracker("rgb")
         if self.baseline:
             return {"baseline": self.baseline}
         settings = self.settings
+        files = {"weights": Path(settings.weights).name, "box_weights": Path(settings.box_weights).name}
         return {
-            "settings": {**settings.values(), "weights": Path(settings.weights).name, "calibration": ""},
-            "device": str(resolve_device(settings.device)),
+            "settings": {**settings.values(), **files, "calibration": ""},
+            "device": tracker.device,
             "weights_sha256": weights_hash(resolve_weights(settings.weights)),
+            "box_weights_sha256": weights_hash(resolve_weights(settings.box_weights, SHIPPED_BOXES_NAME)),
         }
 
     def hearing(self, recording: Recording) -> Recording:
@@ -46,9 +49,9 @@ class Live:
         options = recording.options
         if not recording.recorded_cameras:
             raise ValueError(f"{recording.path} holds labels but no images, so only result files can be scored")
-        if self.settings.tracker == "ramct" and not self.baseline:
+        if TRACKERS[self.settings.tracker].cameras == ("thermal",) and not self.baseline:
             if "thermal" not in recording.cameras:
-                raise ValueError("ramct needs the thermal camera")
+                raise ValueError(f"{self.settings.tracker} needs the thermal camera")
             camera = "thermal" if options.reference != "rgb" else options.camera
         elif self.baseline or self.settings.alignment == "none":
             camera = options.camera or recording.reference
@@ -68,7 +71,7 @@ class Live:
             raise ValueError("alignment tf needs a live TF tree: give --calibration, and set alignment to auto")
         if self.baseline:
             return cast(Tracker, Baseline(self.baseline, camera))
-        return create_tracker(settings.tracker, settings.device, settings.weights or None, settings)
+        return tracker_for(settings)
 
 
 @dataclass(frozen=True)

@@ -16,22 +16,17 @@ from rgbt_tracker_ros.data.scene import Scene
 from rgbt_tracker_ros.evaluation.baselines import BASELINES, Baseline
 from rgbt_tracker_ros.pipeline.loading import load_tracker
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
-from rgbt_tracker_ros.tracking.appearance import Appearance
-from rgbt_tracker_ros.tracking.correlator import Correlator
 from rgbt_tracker_ros.tracking.frame import Frame
+from rgbt_tracker_ros.tracking.targets.appearance import Appearance
 from rgbt_tracker_ros.tracking.tracker import Tracker
-from rgbt_tracker_ros.tracking.view import View
 
 THERMAL_SIZE = (640, 512)
 SIZES = (THERMAL_SIZE, (1920, 1080))
 # Time inside a nested stage is not counted in the one around it.
 STAGES: dict[str, tuple[type, str]] = {
-    "crop": (View, "glimpse"),
-    "features": (Correlator, "detect"),
-    "fuse": (Appearance, "look"),
-    "size": (Appearance, "measure_size"),
-    "learn": (Appearance, "learn"),
-    "solve": (Correlator, "refit"),
+    "crop": (Appearance, "_inputs"),
+    "step": (Appearance, "localise"),
+    "solve": (Appearance, "_solve"),
     "other": (Tracker, "update"),
 }
 _LOST_FRAMES = 40
@@ -61,7 +56,7 @@ def time_tracker(name: str, settings: NodeSettings, size: tuple[int, int], frame
         cv2.setNumThreads(settings.threads)
         return _summary(_follow(cast(Tracker, Baseline(name, "rgb")), scene, lambda: None))
     tracker = load_tracker(settings.updated({"tracker": name}))
-    on_cuda = tracker.device.type == "cuda"
+    on_cuda = tracker.device != "cpu"
     wait = (lambda: torch.cuda.synchronize(tracker.device)) if on_cuda else (lambda: None)
     tracker.warm_up()
     timing = _summary(_follow(tracker, scene, wait))

@@ -9,11 +9,13 @@ from typing import Any
 
 import yaml
 
+from rgbt_tracker_ros.pipeline.migration import migrated
 from rgbt_tracker_ros.rig.pairs import SyncSettings
 from rgbt_tracker_ros.settings import Settings, flatten, setting
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.frame import CAMERAS
-from rgbt_tracker_ros.tracking.settings import TrackerSettings
+from rgbt_tracker_ros.tracking.registry import TRACKERS, TrackerSettings
+from rgbt_tracker_ros.tracking.runner import RUNTIMES
 
 _TRANSPORTS = ("raw", "compressed")
 _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
@@ -28,7 +30,7 @@ class CatchUpSettings(Settings):
 
 @dataclass(frozen=True)
 class PipelineSettings(Settings):
-    tracker: str = setting("rgbt", "rgbt uses both cameras, ramct the thermal one", choices=("rgbt", "ramct"))
+    tracker: str = setting("rgbt", "rgbt uses both cameras, ramct the thermal one", choices=tuple(TRACKERS))
     initial_box: tuple = setting((), "[x, y, width, height] of the target in the first frame, and after each loop")
     reference_camera: str = setting(
         "auto",
@@ -61,12 +63,12 @@ class PipelineSettings(Settings):
     def reference(self) -> str:
         if self.reference_camera != "auto":
             return self.reference_camera
-        return "thermal" if self.tracker == "ramct" else "rgb"
+        return TRACKERS[self.tracker].cameras[0]
 
     @property
     def cameras(self) -> tuple[str, ...]:
         """The cameras to listen to."""
-        alone = self.alignment == "none" or (self.tracker == "ramct" and self.reference == "thermal")
+        alone = self.alignment == "none" or TRACKERS[self.tracker].cameras == (self.reference,)
         return (self.reference,) if alone else CAMERAS
 
     @property
@@ -89,8 +91,12 @@ class QosSettings(Settings):
 @dataclass(frozen=True)
 class NodeSettings(TrackerSettings, PipelineSettings):
     device: str = setting("auto", "auto, cpu, cuda or cuda:N")
-    weights: str = setting("", "A file from rgbt-tracker train; empty for the shipped weights")
-    threads: int = setting(1, "CPU threads for torch and OpenCV", 1, 256)
+    runtime: str = setting(
+        "auto", "auto is ONNX Runtime on a CPU and a graph on CUDA; torch compiles nothing", choices=RUNTIMES
+    )
+    weights: str = setting("", "The filter's features, from rgbt-tracker train; empty for the shipped ones")
+    box_weights: str = setting("", "The box network, from rgbt-tracker train --recipe boxes; empty for the shipped one")
+    threads: int = setting(1, "CPU threads for the step and OpenCV", 1, 256)
     autostart: bool = setting(True, "Configure and activate at start; false leaves that to a lifecycle manager")
     rgb_transport: str = setting("raw", "compressed subscribes to the topic's /compressed", choices=_TRANSPORTS)
     thermal_transport: str = setting("raw", "The same for the thermal camera", choices=_TRANSPORTS)
@@ -115,7 +121,7 @@ class NodeSettings(TrackerSettings, PipelineSettings):
         defaults = NodeSettings().values()
         changes = {
             name: defaults.get(name) if value is None else value
-            for name, value in flatten(parameters).items()
+            for name, value in migrated(flatten(parameters)).items()
             if name.partition(".")[0] not in _ROS_OWN
         }
         if isinstance(text := changes.get("initial_box"), str):

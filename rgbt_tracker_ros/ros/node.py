@@ -60,7 +60,8 @@ class TrackerNode(LifecycleNode):
         self._loop = TrackingLoop(self, self.log, settings, self._equipment, self._outputs)
         gc.freeze()  # a full collection would walk all of torch, and cost several frames
         waiting = "" if settings.initial_box else f"; give it a target on {self.resolve_topic_name('~/target')}"
-        self.log.info(f"{settings.tracker} is ready on {self._equipment.tracker.device}{waiting}")
+        tracker = self._equipment.tracker
+        self.log.info(f"{settings.tracker} is ready on {tracker.device} ({tracker.runtime}){waiting}")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:

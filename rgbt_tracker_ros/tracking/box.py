@@ -17,8 +17,9 @@ class Box:
     height: float
 
     def __post_init__(self) -> None:
-        for name in ("x", "y", "width", "height"):
-            value = getattr(self, name)
+        for name, value in vars(self).items():
+            if type(value) is float and math.isfinite(value):
+                continue
             try:
                 finite = math.isfinite(value)
             except TypeError:
@@ -60,6 +61,13 @@ class Box:
     @property
     def area(self) -> float:
         return self.width * self.height
+
+    def moved(self, along_x: float, along_y: float) -> Box:
+        return Box(self.x + along_x, self.y + along_y, self.width, self.height)
+
+    def resized(self, width: float, height: float) -> Box:
+        """About the same centre."""
+        return Box.from_centre(*self.centre, width, height)
 
     def intersection(self, other: Box) -> Box | None:
         x, y = max(self.x, other.x), max(self.y, other.y)

@@ -34,6 +34,7 @@ class TrackResult:
     confidence: 0 to 1.
     response: (cells, cells) float32 over the search region; the peak is centred for no motion.
     camera_weights: each camera's share of the response, by name; 0 for one that is absent or blind.
+    predicted_iou: the box network's guess at the IoU of what it found with the target; None where it did not run.
     """
 
     box: Box
@@ -42,3 +43,4 @@ class TrackResult:
     response: np.ndarray
     camera_weights: Mapping[str, float]
     convergence: Convergence | None = None
+    predicted_iou: float | None = None

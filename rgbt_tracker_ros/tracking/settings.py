@@ -1,4 +1,4 @@
-"""Settings of both trackers."""
+"""The settings that all trackers share."""
 
 from dataclasses import dataclass, field
 
@@ -18,7 +18,7 @@ class SolverSettings(Settings):
     discrepancy_factor: float = setting(1.0, "Tau: the residual aimed at, in running noise estimates", 0.1, 10)
     online_strategy: bool = setting(True, "Algorithm 1: iterate with a multiplier. Off is one solve and projection")
     iterations: int = setting(2, "Iterations a solve, at most", 1, 100)
-    tolerance: float = setting(0.0, "Stop below this relative change. Above 0, CUDA waits on each iteration", 0, 1)
+    tolerance: float = setting(0.0, "Iterations change nothing more once the relative change is below this", 0, 1)
     coupling: float = setting(4.0, "Mu: pulls the free filter to the masked one", 0.001, 1000)
     ridge: float = setting(0.001, "Nu: penalty on the filter's energy", 0, 100)
     fidelity: float = setting(1.0, "Gamma: pulls the masked filter to the free one", 0.001, 1000)
@@ -42,34 +42,18 @@ class CommonSettings(Settings):
     update_rate: float = setting(0.04, "Share of each new frame in the remembered features", 0, 1, live=True)
     quick_start: bool = setting(True, "Weigh the first frames equally, while that exceeds update_rate", live=True)
     solver: SolverSettings = field(default_factory=SolverSettings)
-    size_search: str = setting("separate", "How size is found", choices=("separate", "pyramid", "off"))
+    size_search: str = setting(
+        "network",
+        "network is the box network; pyramid, the paper's three scales, and off use the filters alone",
+        choices=("network", "pyramid", "off"),
+    )
+    network_interval: int = setting(
+        3, "Most frames between runs of the box network, while the filter follows a steady target", 1, 100, live=True
+    )
     refit_interval: int = setting(4, "Frames learnt between solves of the filter", 1, 100, live=True)
     motion_prediction: bool = setting(True, "Centre the search on where the target is heading", live=True)
     detect_loss: bool = setting(True, "Judge each frame, stop learning when unsure, search when lost", live=True)
     uncertain_below: float = setting(0.65, "Confidence under which the state is UNCERTAIN", 0, 1, live=True)
     found_above: float = setting(0.8, "Confidence needed to take a target found elsewhere", 0, 1, live=True)
-    lost_after: int = setting(15, "UNCERTAIN frames before the state is LOST", 1, 10000, live=True)
-
-
-@dataclass(frozen=True)
-class RgbtSettings(CommonSettings):
-    refit_interval: int = setting(6, "Frames learnt between solves of each camera's filter", 1, 100, live=True)
-    colour_weight: float = setting(0.7, "Weight of the RGB histogram beside the response. 0 is off", 0, 10)
-    joint_filter: bool = setting(False, "One filter on the fused features, instead of one on each camera's")
-    resnet: str = setting("", "Hub name or folder of a ResNet-18 whose features join the CNNs'")
-    resnet_share: float = setting(1.0, "The ResNet's feature energy, relative to the CNN's", 0.01, 100)
-
-
-@dataclass(frozen=True)
-class RamctSettings(CommonSettings):
-    intensity_share: float = setting(0.2, "Intensity's share of the feature energy. 0 is off", 0, 1)
-    hog_share: float = setting(0.4, "HOG's share of the feature energy. 0 is off", 0, 1)
-    cnn_share: float = setting(0.0, "The CNN's share of the feature energy. 0 is off", 0, 1)
-    channel_weights: bool = setting(False, "Weight each channel by its reliability")
-    resnet: str = setting("", "Hub name or folder of a ResNet-18 to use as the CNN, e.g. timm/resnet18.a1_in1k")
-
-
-@dataclass(frozen=True)
-class TrackerSettings(Settings):
-    rgbt: RgbtSettings = field(default_factory=RgbtSettings)
-    ramct: RamctSettings = field(default_factory=RamctSettings)
+    lost_after_seconds: float = setting(0.5, "How long the state is UNCERTAIN before it is LOST", 0.01, 3600, live=True)
+    resnet: str = setting("", "Hub name or folder of a ResNet-18 for the filter's features, e.g. timm/resnet18.a1_in1k")

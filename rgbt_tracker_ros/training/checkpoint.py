@@ -1,10 +1,12 @@
 """All that a run needs to go on as if it had never stopped."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 
 from rgbt_tracker_ros.weights.store import read_tensors, write_tensors
 
@@ -31,6 +33,22 @@ class Checkpoint:
     model: dict[str, Tensor] = field(default_factory=dict)
     optimiser: dict[str, Tensor] = field(default_factory=dict)
     kept: dict[str, Tensor] = field(default_factory=dict)
+
+    def capture(self, model: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+        self.model = model.state_dict()
+        moments = optimiser.state_dict()["state"]
+        self.optimiser = {f"{index}.{name}": t for index, each in moments.items() for name, t in each.items()}
+
+    def restore(self, model: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+        model.load_state_dict(self.model)
+        parameters = [parameter for group in optimiser.param_groups for parameter in group["params"]]
+        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        for key, tensor in self.optimiser.items():
+            index, _, name = key.partition(".")
+            # The layout in memory decides the order of sums, and so their last bits.
+            parameter = parameters[int(index)]
+            moments[int(index)][name] = torch.empty_like(parameter).copy_(tensor) if tensor.ndim == 4 else tensor
+        optimiser.load_state_dict(optimiser.state_dict() | {"state": dict(moments)})
 
     def save(self, path: Path) -> None:
         tensors = {f"{group}/{name}": tensor for group in _GROUPS for name, tensor in getattr(self, group).items()}

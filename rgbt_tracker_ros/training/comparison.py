@@ -15,12 +15,12 @@ from rgbt_tracker_ros.evaluation.folder import write_atomically
 from rgbt_tracker_ros.evaluation.markdown import markdown_table
 from rgbt_tracker_ros.evaluation.protocol import Protocol
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.runtime.devices import resolve_device
 from rgbt_tracker_ros.training import cache
 from rgbt_tracker_ros.training.loop import TrainingStopped
 from rgbt_tracker_ros.training.recipe import Recipe
 from rgbt_tracker_ros.training.run import CACHE_NAME, RunOptions, train
 from rgbt_tracker_ros.training.team import Team
-from rgbt_tracker_ros.weights.factory import resolve_device
 from rgbt_tracker_ros.weights.store import weights_hash
 
 FORMAT_VERSION = 1

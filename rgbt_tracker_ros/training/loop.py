@@ -2,14 +2,13 @@
 
 import math
 import time
-from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader, Dataset
 from torch.utils.tensorboard import SummaryWriter
@@ -22,14 +21,13 @@ from rgbt_tracker_ros.training.checkpoint import Checkpoint
 from rgbt_tracker_ros.training.objective import Objective
 from rgbt_tracker_ros.training.optimiser import Soap
 from rgbt_tracker_ros.training.recipe import Recipe
+from rgbt_tracker_ros.training.run_folder import CHECKPOINT_NAME, CURVES_NAME
 from rgbt_tracker_ros.training.team import Team
 from rgbt_tracker_ros.training.views import Batch, make_batch
 
-CHECKPOINT_NAME = "checkpoint.safetensors"
-CURVES_NAME = "tensorboard"
-_CHECKPOINT_SECONDS = 30
-_LOG_STEPS = 20
-_MAX_GRADIENT = 1.0
+CHECKPOINT_SECONDS = 30
+LOG_STEPS = 20
+MAX_GRADIENT = 1.0
 
 
 class TrainingStopped(ValueError):
@@ -64,7 +62,7 @@ class Loop:
             self._parameters, lr=recipe.schedule.learning_rate, weight_decay=recipe.schedule.weight_decay
         )
         if state.model:
-            self._restore()
+            state.restore(objective, self._optimiser)
         self._model: nn.Module = DistributedDataParallel(objective) if team.size > 1 else objective
         self._saved_at = time.monotonic()
 
@@ -95,20 +93,20 @@ class Loop:
                 figures = self._step(batch, self._recipe.schedule.rate(state.step, steps))
                 if not leads:
                     continue
-                if state.step % _LOG_STEPS == 1:
+                if state.step % LOG_STEPS == 1:
                     for name, value in figures.items():
                         curves.add_scalar(name, value, state.step)
                 if state.step % lessons.steps_per_epoch == 0:
                     self._validate(tests, held_out.cameras, curves)
                     bar.set_postfix_str(f"held-out overlap {state.scores[-1]:.1f}", refresh=False)
-                elif time.monotonic() - self._saved_at > _CHECKPOINT_SECONDS:
+                elif time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
                     self._save()
 
     def _step(self, batch: Batch, rate: float) -> dict[str, float]:
         outcome = self._model(batch.to(self._team.device))
         self._optimiser.zero_grad()
         outcome.loss.backward()
-        gradient = nn.utils.clip_grad_norm_(self._parameters, _MAX_GRADIENT)
+        gradient = nn.utils.clip_grad_norm_(self._parameters, MAX_GRADIENT)
 
         figures = {"loss/total": outcome.loss, "optimiser/gradient": gradient}
         figures |= {f"loss/{name}": term for name, term in outcome.terms.items()}
@@ -124,10 +122,7 @@ class Loop:
 
     def _check(self, figures: dict[str, float]) -> None:
         state = self._state
-        if not all(map(math.isfinite, figures.values())):
-            raise TrainingStopped(
-                f"the loss or its gradient is not finite at step {state.step + 1}: lower schedule.learning_rate"
-            )
+        check_finite(figures, state.step)
         state.energies = [figures[f"energy/{camera}"] for camera in CAMERAS]
         state.first_energies = state.first_energies or state.energies
         growths = [
@@ -154,21 +149,16 @@ class Loop:
         self._save()
 
     def _save(self) -> None:
-        self._state.model = self._objective.state_dict()
-        moments = self._optimiser.state_dict()["state"]
-        self._state.optimiser = {f"{index}.{name}": t for index, each in moments.items() for name, t in each.items()}
+        self._state.capture(self._objective, self._optimiser)
         self._state.save(self._out / CHECKPOINT_NAME)
         self._saved_at = time.monotonic()
 
-    def _restore(self) -> None:
-        self._objective.load_state_dict(self._state.model)
-        moments: dict[int, dict[str, Tensor]] = defaultdict(dict)
-        for key, tensor in self._state.optimiser.items():
-            index, _, name = key.partition(".")
-            # The layout in memory decides the order of sums, and so their last bits.
-            parameter = self._parameters[int(index)]
-            moments[int(index)][name] = torch.empty_like(parameter).copy_(tensor) if tensor.ndim == 4 else tensor
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": dict(moments)})
+
+def check_finite(figures: dict[str, float], step: int) -> None:
+    if not all(map(math.isfinite, figures.values())):
+        raise TrainingStopped(
+            f"the loss or its gradient is not finite at step {step + 1}: lower schedule.learning_rate"
+        )
 
 
 def _start_worker(_: int) -> None:

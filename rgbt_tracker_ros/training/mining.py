@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.settings import Settings, setting
-from rgbt_tracker_ros.tracking.contrast import LIMIT, Contrast
 from rgbt_tracker_ros.tracking.crop import sample
+from rgbt_tracker_ros.tracking.normalisation import LIMIT, ContrastNormaliser
 from rgbt_tracker_ros.training.footage import Picture
 
 PATCH_PIXELS = 160
@@ -45,7 +45,7 @@ class Clip:
 
 def cut_clip(pictures: Sequence[Picture], centres: np.ndarray, size: np.ndarray) -> Clip:
     """The clip of a target of `size` (width, height) at `centres` (CLIP_FRAMES, 2)."""
-    side, contrast = math.sqrt(size[0] * size[1]) * PATCH_PIXELS / TARGET_PIXELS, Contrast()
+    side, contrast = math.sqrt(size[0] * size[1]) * PATCH_PIXELS / TARGET_PIXELS, ContrastNormaliser()
     patches = np.empty((CLIP_FRAMES, PATCH_PIXELS, PATCH_PIXELS, 4), np.uint8)
     for patch, picture, (x, y) in zip(patches, pictures, centres, strict=True):
         patch[:] = sample(picture.image, (x, y), (side, side), PATCH_PIXELS)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from rgbt_tracker_ros.settings import Settings, setting
 from rgbt_tracker_ros.tracking.frame import CAMERAS
-from rgbt_tracker_ros.tracking.network import FeatureNetwork, build_backbone
+from rgbt_tracker_ros.tracking.step.feature_network import FeatureNetwork, build_backbone
 from rgbt_tracker_ros.training import responses
 from rgbt_tracker_ros.training.views import Batch
 

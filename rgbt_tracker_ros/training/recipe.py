@@ -9,7 +9,8 @@ import yaml
 
 from rgbt_tracker_ros.resources import resource_path
 from rgbt_tracker_ros.settings import Settings, flatten, setting
-from rgbt_tracker_ros.tracking.network import Architecture
+from rgbt_tracker_ros.tracking.step.feature_network import Architecture
+from rgbt_tracker_ros.training.boxes.recipe import BoxRecipe
 from rgbt_tracker_ros.training.mining import ClipSettings
 from rgbt_tracker_ros.training.objective import LossSettings
 from rgbt_tracker_ros.training.views import ViewSettings
@@ -74,12 +75,13 @@ def shipped_recipes() -> list[str]:
     return sorted(path.stem for path in resource_path("config", "recipes").glob("*.yaml"))
 
 
-def load_recipe(name_or_path: str = "default", changes: dict[str, Any] | None = None) -> Recipe:
+def load_recipe(name_or_path: str = "default", changes: dict[str, Any] | None = None) -> Recipe | BoxRecipe:
     """A shipped recipe by name, or a YAML file, with `changes`. In a file, `base` names the recipe that it alters."""
     values = _read(name_or_path, Path(), ()) | (changes or {})
-    defaults = Recipe().values()
+    recipe = BoxRecipe() if "network" in values else Recipe()
+    defaults = recipe.values()
     try:
-        return Recipe().updated({name: _typed(value, defaults.get(name)) for name, value in values.items()})
+        return recipe.updated({name: _typed(value, defaults.get(name)) for name, value in values.items()})
     except ValueError as error:
         raise ValueError(f"recipe {name_or_path}: {error}") from error
 

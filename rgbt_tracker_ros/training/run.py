@@ -2,30 +2,26 @@
 
 import dataclasses
 import logging
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
-import yaml
 
 from rgbt_tracker_ros import __version__
 from rgbt_tracker_ros.data.recording import Recording
 from rgbt_tracker_ros.tracking.frame import CAMERAS
-from rgbt_tracker_ros.tracking.network import FeatureNetwork
-from rgbt_tracker_ros.training import cache, validation
+from rgbt_tracker_ros.tracking.step.feature_network import FeatureNetwork
+from rgbt_tracker_ros.training import cache, run_folder, validation
 from rgbt_tracker_ros.training.cache import Clips
 from rgbt_tracker_ros.training.checkpoint import Checkpoint
-from rgbt_tracker_ros.training.loop import CHECKPOINT_NAME, CURVES_NAME, Lessons, Loop
+from rgbt_tracker_ros.training.loop import Lessons, Loop
 from rgbt_tracker_ros.training.objective import Objective
 from rgbt_tracker_ros.training.recipe import Recipe
+from rgbt_tracker_ros.training.run_folder import WEIGHTS_NAME
 from rgbt_tracker_ros.training.team import Team
 from rgbt_tracker_ros.weights import store
 
-WEIGHTS_NAME = "weights.safetensors"
-RECIPE_NAME = "recipe.yaml"
 CACHE_NAME = "clips"
 _VERDICT_FACTOR = 4
 
@@ -75,7 +71,7 @@ def train(
 
     def resume() -> Checkpoint:
         data = cache.fingerprint([cache.describe(recording) for recording in recordings])
-        return _resume(out, identity | {"the data": data}, options.overwrite)
+        return run_folder.resume(out, identity | {"the data": data}, options.overwrite)
 
     state = team.from_leader(resume)
     if state.scores and (out / WEIGHTS_NAME).is_file():
@@ -92,31 +88,12 @@ def train(
     objective.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     lessons = Lessons(taught, recipe, seed, team)
-    team.from_leader(lambda: _begin(out, recipe, state, options.overwrite))
+    team.from_leader(lambda: run_folder.begin(out, recipe, state, options.overwrite))
     Loop(objective, recipe, state, out, team).run(lessons, held_out, options.workers)
     result = team.from_leader(lambda: _finish(network, recipe, state, taught, held_out, out))
     if options.cache is None and team.local_rank == 0:
         cache.clear(folder)
     return result
-
-
-def _resume(out: Path, identity: dict[str, Any], overwrite: bool) -> Checkpoint:
-    if out.exists() and not out.is_dir():
-        raise ValueError(f"{out} is a file; --out takes a folder")
-    if overwrite:
-        return Checkpoint(identity)
-    remedy = "choose another --out, or give --overwrite"
-    if not (out / CHECKPOINT_NAME).exists():
-        for name in (WEIGHTS_NAME, RECIPE_NAME):
-            if (out / name).exists():
-                raise ValueError(f"{out / name} exists: {remedy}")
-        return Checkpoint(identity)
-    state = Checkpoint.load(out / CHECKPOINT_NAME)
-    if differences := [name for name, value in identity.items() if state.identity.get(name) != value]:
-        raise ValueError(f"{out} holds a run that differs in {', '.join(differences)}: {remedy}")
-    if not (out / WEIGHTS_NAME).exists():
-        logger.info("Resuming %s at step %d.", out, state.step)
-    return state
 
 
 def _prepare_clips(recordings: Sequence[Recording], recipe: Recipe, folder: Path, report: bool) -> tuple[Clips, Clips]:
@@ -127,16 +104,6 @@ def _prepare_clips(recordings: Sequence[Recording], recipe: Recipe, folder: Path
         fate = "keeps its starting weights" if recipe.start else "learns from the other camera's images"
         logger.warning("No training recording has a %s camera, so that CNN %s.", camera, fate)
     return taught.first(recipe.data_share), held_out
-
-
-def _begin(out: Path, recipe: Recipe, state: Checkpoint, overwrite: bool) -> None:
-    """An earlier run is only removed once this one is sure to start."""
-    out.mkdir(parents=True, exist_ok=True)
-    if overwrite:
-        (out / WEIGHTS_NAME).unlink(missing_ok=True)
-        shutil.rmtree(out / CURVES_NAME, ignore_errors=True)
-    state.save(out / CHECKPOINT_NAME)
-    (out / RECIPE_NAME).write_text(yaml.safe_dump(recipe.values(), sort_keys=False), encoding="utf-8")
 
 
 def _finish(

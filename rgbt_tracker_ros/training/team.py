@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, distributed
 
-from rgbt_tracker_ros.weights.factory import resolve_device
+from rgbt_tracker_ros.runtime.devices import resolve_device
 
 T = TypeVar("T")
 

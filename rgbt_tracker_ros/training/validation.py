@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rgbt_tracker_ros.tracking.network import FeatureNetwork
+from rgbt_tracker_ros.tracking.step.feature_network import FeatureNetwork
 from rgbt_tracker_ros.training import responses
 from rgbt_tracker_ros.training.cache import Clips
 from rgbt_tracker_ros.training.objective import LossSettings, Objective, normalised_responses

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from rgbt_tracker_ros.settings import Settings, setting
-from rgbt_tracker_ros.tracking.contrast import Contrast
+from rgbt_tracker_ros.tracking.normalisation import ContrastNormaliser
 from rgbt_tracker_ros.training import effects
 from rgbt_tracker_ros.training.mining import CLIP_FRAMES, PATCH_PIXELS, TARGET_PIXELS, Clip
 
@@ -58,7 +58,7 @@ def make_batch(
         rng = np.random.default_rng(seed)
         shifts[row, 1:] = rng.uniform(-1, 1, (settings.frames - 1, 2)) * settings.shift * TARGET_PIXELS
         images, sizes[row] = _Stage(clips, settings, rng).film(clips[index], shifts[row])
-        colour, heat = Contrast(), Contrast()
+        colour, heat = ContrastNormaliser(), ContrastNormaliser()
         for frame, image in enumerate(images):
             rgb[row, frame] = colour.apply(cv2.cvtColor(image, cv2.COLOR_RGBA2RGB))
             thermal[row, frame, ..., 0] = heat.apply(cv2.extractChannel(image, 3))

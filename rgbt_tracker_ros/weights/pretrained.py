@@ -1,37 +1,76 @@
-"""Loading the pretrained ResNet-18, from the model hub or a folder."""
+"""Loading networks that were trained on ImageNet, from the model hub or a folder."""
 
 from pathlib import Path
 
+from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor, nn
 
-from rgbt_tracker_ros.tracking.resnet import ResNet18
+from rgbt_tracker_ros.tracking.step.resnet import ResNet18
+from rgbt_tracker_ros.tracking.step.trunk import Trunk
 
 DEFAULT_RESNET = "timm/resnet18.a1_in1k"
+DEFAULT_TRUNK = "timm/mobilenetv3_small_100.lamb_in1k"
 _FILE_NAME = "model.safetensors"
+_NORM_EPSILON = 1e-5
 
 
 def load_resnet18(name_or_folder: str = DEFAULT_RESNET) -> ResNet18:
     """A frozen ResNet-18 from a folder that holds model.safetensors, or from the hub's model of that name."""
-    folder = Path(name_or_folder).expanduser()
-    path = folder / _FILE_NAME if folder.is_dir() else _download(name_or_folder)
-    network = ResNet18()
+    path, network = _locate(name_or_folder), ResNet18()
     try:
         missing = network.load_state_dict(load_file(path), strict=False).missing_keys
     except (OSError, SafetensorError, RuntimeError) as error:
-        raise ValueError(f"{path} does not hold ResNet-18 weights: {' '.join(str(error).split())[:200]}") from error
+        raise ValueError(f"{path} does not hold ResNet-18 weights: {_brief(error)}") from error
     if missing:
         raise ValueError(f"{path} does not hold ResNet-18 weights: it lacks {missing[0]}")
     return network.eval().requires_grad_(False)
 
 
-def _download(name: str) -> Path:
+def load_trunk(trunk: Trunk, name_or_folder: str = DEFAULT_TRUNK) -> None:
+    """Fill `trunk` from MobileNetV3-Small as timm names it."""
+    path = _locate(name_or_folder)
     try:
-        from huggingface_hub import hf_hub_download
-    except ImportError as error:
-        raise ValueError(f"'{name}' is not a folder, and the model hub needs: pip install huggingface_hub") from error
+        tensors = load_file(path)
+        _fold(trunk.stem, tensors, "conv_stem", "bn1")
+        for number, stage in enumerate(trunk.stages.children()):
+            for place, block in enumerate(stage.children()):
+                _load_block(block, tensors, f"blocks.{number}.{place}.")
+    except (OSError, SafetensorError, RuntimeError, KeyError) as error:
+        raise ValueError(f"{path} does not hold MobileNetV3-Small weights: {_brief(error)}") from error
+
+
+def _load_block(block: nn.Module, tensors: dict[str, Tensor], prefix: str) -> None:
+    parts = dict(block.named_modules())
+    names = {"expand": "conv_pw", "depthwise": "conv_dw", "project": "conv_pwl"}
+    if "expand" not in parts:
+        names = {"depthwise": "conv_dw", "project": "conv_pw"}
+    for number, (ours, theirs) in enumerate(names.items(), 1):
+        _fold(parts[ours], tensors, prefix + theirs, f"{prefix}bn{number}")
+    for ours, theirs in {"gate.1": "se.conv_reduce", "gate.3": "se.conv_expand"}.items():
+        if ours in parts:
+            parts[ours].load_state_dict({name: tensors[f"{prefix}{theirs}.{name}"] for name in ("weight", "bias")})
+
+
+def _fold(layer: nn.Module, tensors: dict[str, Tensor], convolution: str, norm: str) -> None:
+    gain = tensors[f"{norm}.weight"] * (tensors[f"{norm}.running_var"] + _NORM_EPSILON).rsqrt()
+    bias = tensors[f"{norm}.bias"] - gain * tensors[f"{norm}.running_mean"]
+    layer.load_state_dict({"weight": tensors[f"{convolution}.weight"] * gain[:, None, None, None], "bias": bias})
+
+
+def _locate(name_or_folder: str) -> Path:
+    folder = Path(name_or_folder).expanduser()
+    if folder.is_dir():
+        return folder / _FILE_NAME
     try:
-        return Path(hf_hub_download(name, _FILE_NAME))
+        return Path(hf_hub_download(name_or_folder, _FILE_NAME))
     except (OSError, ValueError) as error:
         reason = str(error).strip().splitlines()[0]
-        raise ValueError(f"'{name}' is not a folder, and the model hub did not supply it: {reason}") from error
+        raise ValueError(
+            f"'{name_or_folder}' is not a folder, and the model hub did not supply it: {reason}"
+        ) from error
+
+
+def _brief(error: Exception) -> str:
+    return " ".join(str(error).split())[:200]

@@ -9,21 +9,23 @@ from typing import Any
 import safetensors
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from rgbt_tracker_ros.resources import resource_path
-from rgbt_tracker_ros.tracking.network import Architecture, FeatureNetwork
+from rgbt_tracker_ros.tracking.step.box_network import BoxNetwork
+from rgbt_tracker_ros.tracking.step.feature_network import Architecture, FeatureNetwork
 
 FORMAT_VERSION = 1
-SHIPPED_NAME = "rgbt.safetensors"
+SHIPPED_NAME, SHIPPED_BOXES_NAME = "rgbt.safetensors", "boxes.safetensors"
+BOX_KIND = "box weights"
 # safetensors writes metadata keys in a random order; with one key, equal weights give equal files.
 _METADATA_KEY = "rgbt_tracker_ros"
 
 
-def resolve_weights(weights: str | Path | None = None) -> Path:
+def resolve_weights(weights: str | Path | None = None, default: str = SHIPPED_NAME) -> Path:
     """The file that `weights` means: a path, or the file name of a shipped model. Nothing means the default."""
     if not weights:
-        return resource_path("models", SHIPPED_NAME)
+        return resource_path("models", default)
     path = Path(weights).expanduser()
     if str(weights) == path.name and not path.exists() and resource_path("models", path.name).is_file():
         return resource_path("models", path.name)
@@ -50,17 +52,37 @@ def load_network(path: str | Path) -> FeatureNetwork:
         network = untrained_network(architecture=Architecture().updated(header["architecture"]))
     except (KeyError, AttributeError, ValueError) as error:
         raise ValueError(f"{path} records no usable architecture: {error}") from error
+    _fill(network, tensors, path)
+    return network
+
+
+def untrained_box_network(seed: int = 0) -> BoxNetwork:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return BoxNetwork().eval()
+
+
+def save_box_network(path: Path, network: BoxNetwork, provenance: Mapping[str, Any]) -> None:
+    write_tensors(path, BOX_KIND, network.state_dict(), {"provenance": dict(provenance)})
+
+
+def load_box_network(path: str | Path) -> BoxNetwork:
+    network = untrained_box_network()
+    _fill(network, read_tensors(Path(path), BOX_KIND)[0], path)
+    return network
+
+
+def _fill(network: nn.Module, tensors: Mapping[str, Tensor], path: str | Path) -> None:
     if {name: t.shape for name, t in tensors.items()} != {name: t.shape for name, t in network.state_dict().items()}:
         raise ValueError(f"{path} holds tensors that do not fit the architecture that it records")
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise ValueError(f"{path} holds weights that are not finite")
     network.load_state_dict(tensors)
-    return network
 
 
-def read_provenance(path: str | Path) -> dict[str, Any]:
+def read_provenance(path: str | Path, kind: str = "weights") -> dict[str, Any]:
     """How the weights in a file were made."""
-    return read_tensors(Path(path), "weights")[1].get("provenance", {})
+    return read_tensors(Path(path), kind)[1].get("provenance", {})
 
 
 def weights_hash(path: str | Path) -> str:

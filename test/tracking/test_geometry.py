@@ -1,11 +1,15 @@
 import cv2
 import numpy as np
 import pytest
+import torch
 
 from rgbt_tracker_ros import Box, Frame
-from rgbt_tracker_ros.tracking.contrast import LIMIT, Contrast
 from rgbt_tracker_ros.tracking.crop import sample
-from rgbt_tracker_ros.tracking.region import find_peak
+from rgbt_tracker_ros.tracking.normalisation import LIMIT, ContrastNormaliser
+from rgbt_tracker_ros.tracking.settings import CommonSettings
+from rgbt_tracker_ros.tracking.step.sampling import find_peak
+from rgbt_tracker_ros.tracking.targets.motion import Motion
+from rgbt_tracker_ros.tracking.targets.region import SearchRegion
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -35,7 +39,27 @@ def test_peaks_are_found_between_cells(seed):
     x, y = np.random.default_rng(seed).uniform(-9, 9, 2)
     lags = np.arange(32) - 16
     response = np.exp(-0.5 * ((lags - x) ** 2 + (lags[:, None] - y) ** 2) / 0.9**2)
-    np.testing.assert_allclose(find_peak(response, response)[0], (x, y), atol=0.01)
+    np.testing.assert_allclose(32 * find_peak(*[torch.from_numpy(response)] * 2)[0], (x, y), atol=0.01)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_box_comes_back_from_the_steps_units(seed):
+    random = np.random.default_rng(seed)
+    last, box = (Box(*random.uniform(-50, 500, 2), *np.exp(random.uniform(0, 6, 2))) for _ in range(2))
+    region = SearchRegion.around(last, CommonSettings())
+    assert list(region.box(*region.encode(box))) == pytest.approx(list(box))
+    assert region.encode(last)[:2] == (0, 0) and max(region.encode(last)[2:]) < np.log(0.5)
+
+
+@pytest.mark.parametrize("rate", [9, 30, 120])
+def test_motion_is_the_same_at_any_frame_rate(rate):
+    motion = Motion(box := Box(0, 0, 10, 10))
+    for step in range(1, rate + 1):
+        motion.move_to(box.moved(60 * step / rate, 0), 1 / rate)
+    assert motion.velocity == pytest.approx((60, 0), abs=0.01)
+    for _ in range(rate // 3):
+        motion.coast(1 / rate)
+    assert motion.velocity[0] == pytest.approx(60 * np.exp(-1 / 3 / 0.32), abs=0.01)
 
 
 def test_overlap_is_the_count_of_shared_pixels():
@@ -67,18 +91,18 @@ def test_bad_arguments_name_the_cause(make, cause):
 
 def test_contrast_ignores_units_and_a_few_extreme_pixels():
     crop = np.random.default_rng(0).normal(size=(128, 128)).astype(np.float32)
-    plain = Contrast().apply(crop)
-    np.testing.assert_allclose(Contrast().apply(40 * crop + 7900), plain, atol=1e-3)
+    plain = ContrastNormaliser().apply(crop)
+    np.testing.assert_allclose(ContrastNormaliser().apply(40 * crop + 7900), plain, atol=1e-3)
     spoilt = crop.copy()
     spoilt[2::50, 2::50], spoilt[7, 7] = 1e6, np.nan
-    conditioned = Contrast().apply(spoilt)
+    conditioned = ContrastNormaliser().apply(spoilt)
     assert abs(conditioned).max() == pytest.approx(LIMIT)
     assert np.median(abs(conditioned - plain)) < 0.1
 
 
 @pytest.mark.parametrize("name", ["cacophony_hedgehog", "cacophony_possum", "fieldscale_video"])
 def test_real_raw_thermal_keeps_a_steady_usable_contrast(shared_data, name):
-    contrast, crops = Contrast(), []
+    contrast, crops = ContrastNormaliser(), []
     for path in sorted((shared_data / "raw16" / name / "infrared").iterdir()):
         image = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
         crops.append(contrast.apply(sample(image, (image.shape[1] / 2, image.shape[0] / 2), (100, 100), 128)))

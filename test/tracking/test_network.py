@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from rgbt_tracker_ros.tracking.network import Architecture
+from rgbt_tracker_ros.tracking.step.feature_network import Architecture
 from rgbt_tracker_ros.weights.store import untrained_network
 
 

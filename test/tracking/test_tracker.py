@@ -1,4 +1,3 @@
-import functools
 from dataclasses import replace
 
 import cv2
@@ -6,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
+from tracker_tools import TRACKERS, VARIANTS, follow, walk
 
 from rgbt_tracker_ros import Box, Frame, TrackState, create_tracker
 from rgbt_tracker_ros.data.scene import Scene
@@ -13,29 +13,8 @@ from rgbt_tracker_ros.evaluation.ablation import variants
 from rgbt_tracker_ros.evaluation.faults import FaultyCamera
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings
 from rgbt_tracker_ros.resources import resource_path
-from rgbt_tracker_ros.tracking.assembly import ramct_correlators, rgbt_correlators
-from rgbt_tracker_ros.tracking.resnet import ResNet18
-from rgbt_tracker_ros.weights.store import untrained_network
-
-TRACKERS = ["rgbt", "ramct"]
-VARIANTS = [
-    pytest.param(settings, id=f"{tracker} {name}")
-    for tracker in TRACKERS
-    for name, settings in variants(NodeSettings(tracker=tracker)).items()
-]
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-
-
-@functools.cache
-def walk(count=40):
-    return list(Scene(size=(320, 256), frames=count, hazards=False))
-
-
-def follow(tracker, scene):
-    """The results and their overlaps, for (frame, box) pairs."""
-    tracker.init(*scene[0])
-    results = [tracker.update(frame) for frame, _ in scene[1:]]
-    return results, np.array([result.box.iou(box) for result, (_, box) in zip(results, scene[1:], strict=True)])
+from rgbt_tracker_ros.runtime.onnx_runner import OnnxRunner
+from rgbt_tracker_ros.tracking.step.resnet import ResNet18
 
 
 def texture(seed, width, height, blur=2.0):
@@ -227,26 +206,53 @@ def test_only_live_settings_change_in_mid_track():
     assert tracker.update(stage()).state is TrackState.UNCERTAIN
 
 
-@pytest.mark.parametrize("settings", VARIANTS)
-def test_the_tensor_work_never_waits_on_a_value(settings):
-    """The meta device has shapes but no values, so reading one raises. A CUDA graph needs the same."""
-    device, own = torch.device("meta"), getattr(settings, settings.tracker)
-    assemble = {"rgbt": rgbt_correlators, "ramct": ramct_correlators}[settings.tracker]
-    with torch.inference_mode():
-        for correlator in assemble(untrained_network().to(device), None, own, device):
-            crops = {name: np.zeros((128, 128, 3 if name == "rgb" else 1)) for name in correlator.cameras}
-            correlator.detect(crops)
-            correlator.learn((0.5, -0.5), 0.1)
-            correlator.refit(np.ones((32, 32)))
-            assert correlator.output.is_meta
-            assert len(correlator.output) >= 32 * 32
+@pytest.mark.parametrize("name", TRACKERS)
+@pytest.mark.parametrize("rate", [10, 60])
+def test_lost_comes_after_half_a_second_at_any_frame_rate(name, rate):
+    tracker, box = create_tracker(name, "cpu"), Box(80, 100, 32, 32)
+    frames = [stage((LOOK, box)) for _ in range(5)] + [stage() for _ in range(rate)]
+    scene = [(replace(each, rgb_stamp=i / rate, thermal_stamp=i / rate), box) for i, each in enumerate(frames)]
+    states = [result.state for result in follow(tracker, scene)[0]]
+    assert states.count(TrackState.UNCERTAIN) == rate // 2
+    assert states[-1] is TrackState.LOST
 
 
-@needs_cuda
-@pytest.mark.parametrize("settings", VARIANTS)
-def test_cuda_gives_the_boxes_of_the_cpu(settings):
-    on_cpu, on_cuda = (
-        [list(result.box) for result in follow(create_tracker(settings.tracker, device, settings=settings), walk())[0]]
-        for device in ("cpu", "cuda")
-    )
-    np.testing.assert_allclose(on_cuda, on_cpu, atol=0.5)
+@pytest.mark.parametrize("name", TRACKERS)
+@pytest.mark.parametrize("sides", [np.geomspace(20, 200, 60), [30] * 10 + [60] * 15], ids=["smoothly", "in a step"])
+def test_the_box_follows_a_zoom(name, sides):
+    boxes = [Box.from_centre(160, 120, side, side) for side in sides]
+    results, overlaps = follow(create_tracker(name, "cpu"), [(stage((LOOK, box)), box) for box in boxes])
+    assert overlaps[-1] > 0.75
+    assert results[-1].state is TrackState.TRACKING
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_the_score_predicts_the_overlap(name):
+    tracker = create_tracker(name, "cpu")
+    results, overlaps = follow(tracker, walk())
+    assert np.mean([result.predicted_iou for result in results]) == pytest.approx(overlaps.mean(), abs=0.15)
+    blank = stage()
+    assert tracker.update(Frame(blank.rgb, blank.thermal)).predicted_iou < 0.3
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_the_self_supervised_file_needs_no_box_network(name, tmp_path):
+    settings = load_settings(resource_path("config", "self_supervised.yaml"))
+    results, overlaps = follow(create_tracker(name, "cpu", None, settings, tmp_path / "absent"), walk()[:15])
+    assert overlaps.min() > 0.6
+    assert results[-1].predicted_iou is None
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_the_network_rests_on_a_steady_target_and_wakes_when_it_goes(name, monkeypatch):
+    calls, run = [], OnnxRunner.run
+    monkeypatch.setattr(OnnxRunner, "run", lambda self, *given: calls.append(given[0]) or run(self, *given))
+    boxes = [Box(100 + step, 90, 32, 32) for step in range(31)]
+    scene = [(stage((LOOK, box)), box) for box in boxes]
+    follow(create_tracker(name, "cpu", settings=NodeSettings().updated({f"{name}.network_interval": 1})), scene)
+    assert (calls.count("track"), calls.count("locate")) == (30, 0)
+    for length in (28, 29, 30):
+        calls.clear()
+        follow(tracker := create_tracker(name, "cpu"), scene[:length])
+        assert calls.count("track") < length / 2
+        assert tracker.update(stage()).state is TrackState.UNCERTAIN

@@ -1,8 +1,6 @@
 """`train` and `compare` as users run them."""
 
 import json
-import os
-import socket
 import subprocess
 import sys
 import time
@@ -10,14 +8,11 @@ import time
 import pytest
 import torch
 from scene_files import write_scene_bag
-from training_tools import QUICK_OPTIONS, write_sequence
+from training_tools import ENVIRONMENT, PATIENCE, QUICK_OPTIONS, torchrun, write_sequence
 
 from rgbt_tracker_ros.cli.main import main
 from rgbt_tracker_ros.training.checkpoint import Checkpoint
 from rgbt_tracker_ros.weights.store import load_network, untrained_network, weights_hash
-
-PATIENCE = 240
-ENVIRONMENT = os.environ | {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
 
 
 @pytest.fixture
@@ -64,12 +59,9 @@ def test_a_killed_run_resumes_to_the_same_file(arguments, tmp_path):
 
 
 def test_two_processes_under_torchrun_learn_what_one_does(arguments, tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    torchrun = f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}".split()
     # SOAP's first basis is arbitrary where gradients have no variance, so rounding would change its path.
     adam = "schedule.optimiser=adam"
-    command = [sys.executable, *torchrun, "-m", "rgbt_tracker_ros", *arguments(tmp_path / "two", adam)]
+    command = [sys.executable, *torchrun(), "-m", "rgbt_tracker_ros", *arguments(tmp_path / "two", adam)]
     finished = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, timeout=PATIENCE)
     assert finished.returncode == 0, finished.stderr
     assert finished.stdout.count("Wrote") == 1

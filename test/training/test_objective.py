@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from rgbt_tracker_ros.tracking.network import Architecture
+from rgbt_tracker_ros.tracking.step.feature_network import Architecture
 from rgbt_tracker_ros.training import responses
 from rgbt_tracker_ros.training.objective import LossSettings, Objective, sample_weights
 from rgbt_tracker_ros.training.optimiser import Soap

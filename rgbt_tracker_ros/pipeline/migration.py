@@ -1,0 +1,18 @@
+"""Reading the parameter files of version 0.1.0. They name no version, so each old entry is known by itself."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_FRAME_RATE = 30  # Hz, at which 0.1.0's counts of frames were chosen
+
+
+def migrated(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Parameters by dotted name, with 0.1.0's in today's terms. Where a file has both, today's holds."""
+    current = dict(parameters)
+    for tracker in ("rgbt", "ramct"):
+        if isinstance(frames := current.get(f"{tracker}.lost_after"), int):
+            del current[f"{tracker}.lost_after"]
+            current.setdefault(f"{tracker}.lost_after_seconds", frames / _FRAME_RATE)
+        if str(current.get(f"{tracker}.size_search")).lower() == "separate":
+            current[f"{tracker}.size_search"] = "network"
+    return current

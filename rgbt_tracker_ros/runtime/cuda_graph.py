@@ -1,0 +1,83 @@
+"""The step as CUDA graphs: one launch and one read-back a frame."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rgbt_tracker_ros.runtime.eager import TorchRunner
+from rgbt_tracker_ros.tracking.runner import Arrays, Function, RuntimeState
+from rgbt_tracker_ros.tracking.step.step import Step
+
+_WARM_UP_RUNS = 3
+
+Recorder = Callable[[Callable[[], None], torch.device], Callable[[], None]]
+
+
+def record(work: Callable[[], None], device: torch.device) -> Callable[[], None]:
+    """`work` as a CUDA graph. It must read and write fixed tensors only."""
+    with torch.cuda.device(device):
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            for _ in range(_WARM_UP_RUNS):
+                work()
+        torch.cuda.current_stream().wait_stream(stream)
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, stream=stream):
+            work()
+    return graph.replay
+
+
+class CudaGraphRunner(TorchRunner):
+    """It records a graph for each function and each shape of its inputs. `start` is rare, and runs as it is."""
+
+    name = "cuda graph"
+
+    def __init__(self, step: Step, recorder: Recorder = record) -> None:
+        super().__init__(step)
+        self._recorder = recorder
+        self._graphs: dict[tuple, _Graph] = {}
+
+    def run(self, function: Function, inputs: Arrays, state: RuntimeState) -> tuple[Arrays, RuntimeState]:
+        if function == "start":
+            return super().run(function, inputs, state)
+        key = (function, *((name, array.shape) for name, array in inputs.items()))
+        with torch.no_grad():
+            if key not in self._graphs:
+                self._graphs[key] = _Graph(self.step, function, inputs, state, self._recorder)
+            return self._graphs[key].replay(inputs, state)
+
+
+class _Packed:
+    """Named tensors as views of one, so that one copy moves them all."""
+
+    def __init__(self, tensors: dict[str, Tensor]) -> None:
+        self._shapes = {name: tensor.shape for name, tensor in tensors.items()}
+        self.flat = torch.cat([tensor.flatten() for tensor in tensors.values()]) if tensors else torch.empty(0)
+
+    def views(self, flat: Tensor) -> dict[str, Tensor]:
+        parts = flat.split([shape.numel() for shape in self._shapes.values()])
+        return {name: part.view(shape) for (name, shape), part in zip(self._shapes.items(), parts, strict=False)}
+
+
+class _Graph:
+    def __init__(self, step: Step, function: Function, inputs: Arrays, state: RuntimeState, recorder: Recorder) -> None:
+        self._inputs = _Packed({name: torch.from_numpy(array).to(step.device) for name, array in inputs.items()})
+        self._state, self._names = _Packed(state), list(state)
+
+        def work() -> None:
+            fixed = self._inputs.views(self._inputs.flat), self._state.views(self._state.flat)
+            self._outputs, self._changes = map(_Packed, getattr(step, function)(*fixed))
+
+        self._launch = recorder(work, step.device)
+
+    def replay(self, inputs: Arrays, state: RuntimeState) -> tuple[Arrays, RuntimeState]:
+        self._inputs.flat.copy_(torch.from_numpy(np.concatenate([array.ravel() for array in inputs.values()])))
+        torch.cat([state[name].flatten() for name in self._names], out=self._state.flat)
+        self._launch()
+        # The next replay writes over the graph's own tensors.
+        changes = self._changes.views(self._changes.flat.clone())
+        outputs = self._outputs.views(self._outputs.flat.to("cpu", copy=True))
+        return {name: tensor.numpy() for name, tensor in outputs.items()}, changes

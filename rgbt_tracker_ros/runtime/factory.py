@@ -1,0 +1,58 @@
+"""Making a tracker by name."""
+
+import hashlib
+from pathlib import Path
+
+import safetensors.torch
+from torch import nn
+
+from rgbt_tracker_ros.runtime.cuda_graph import CudaGraphRunner
+from rgbt_tracker_ros.runtime.devices import resolve_device
+from rgbt_tracker_ros.runtime.eager import TorchRunner
+from rgbt_tracker_ros.tracking.registry import TRACKERS, TrackerSettings, build_step
+from rgbt_tracker_ros.tracking.runner import RUNTIMES
+from rgbt_tracker_ros.tracking.tracker import Tracker
+from rgbt_tracker_ros.weights import store
+from rgbt_tracker_ros.weights.pretrained import load_resnet18
+
+
+def create_tracker(
+    name: str = "rgbt",
+    device: str = "auto",
+    weights: str | Path | None = None,
+    settings: TrackerSettings | None = None,
+    box_weights: str | Path | None = None,
+    runtime: str = "auto",
+) -> Tracker:
+    """The tracker `name` ("rgbt" or "ramct") on `device` ("auto", "cpu", "cuda" or "cuda:N").
+
+    `weights`, the filter's features, and `box_weights` are files from `rgbt-tracker train`, or else the shipped ones.
+    `runtime` "auto" is ONNX Runtime on a CPU and a graph on CUDA; "onnx" is the former, and "torch" compiles nothing.
+    """
+    if name not in TRACKERS:
+        raise ValueError(f"tracker must be one of {', '.join(TRACKERS)}, not {name!r}")
+    if runtime not in RUNTIMES:
+        raise ValueError(f"runtime must be one of {', '.join(RUNTIMES)}, not {runtime!r}")
+    place = resolve_device("cpu" if (runtime, device) == ("onnx", "auto") else device)
+    if runtime == "onnx" and place.type != "cpu":
+        raise ValueError(f"runtime onnx runs on the CPU, but device is {device}")
+    settings = settings or TrackerSettings()
+    own = getattr(settings, name)
+    features, boxes = store.load_network(store.resolve_weights(weights)), None
+    if own.size_search == "network":
+        boxes = store.load_box_network(store.resolve_weights(box_weights, store.SHIPPED_BOXES_NAME))
+    resnet = load_resnet18(own.resnet) if own.resnet else None
+    networks: list[nn.Module] = [network.requires_grad_(False) for network in (features, boxes, resnet) if network]
+    step = build_step(name, settings, place, features, boxes, resnet)
+
+    if runtime == "torch":
+        runner = TorchRunner(step)
+    elif place.type == "cuda":
+        runner = CudaGraphRunner(step)
+    else:
+        from rgbt_tracker_ros.runtime.onnx_runner import OnnxRunner  # A machine with CUDA need not load it.
+
+        fixed = [(setting, value) for setting, value, rule in own.entries() if not rule.live]
+        hashes = [hashlib.sha256(safetensors.torch.save(network.state_dict())).hexdigest() for network in networks]
+        runner = OnnxRunner(step, (name, fixed, features.architecture, hashes))
+    return Tracker(name, runner, settings, str(place))

@@ -1,0 +1,191 @@
+"""The box from the filters and the box network together. The filter's peak leads, and the network corrects it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rgbt_tracker_ros.tracking.step import thermal
+from rgbt_tracker_ros.tracking.step.box_network import CELLS, FIELD, HABITS, PIXELS, BoxNetwork, Proposals, cell_places
+from rgbt_tracker_ros.tracking.step.correlation import Correlation
+from rgbt_tracker_ros.tracking.step.edges import EdgeLayouts
+from rgbt_tracker_ros.tracking.step.estimate import Estimate, fuse, shares
+from rgbt_tracker_ros.tracking.step.features import Crops
+from rgbt_tracker_ros.tracking.step.field import Field
+from rgbt_tracker_ros.tracking.step.sampling import blend, cell_centres, find_peak, outer, resample, tents
+from rgbt_tracker_ros.tracking.step.state import Controls, State
+
+_MEMORY_RATE, _RIVALS_RATE, _HABIT_RATE = 0.08, 0.6, 0.15
+_LAYOUT_SHARE = 0.25  # of the filter's rate
+_NEAR = 0.04  # Sigma, as a share of the crop, of where the filter's peak may lie from the proposed centre.
+
+
+class Findings(NamedTuple):
+    """What learning and training need beside the estimate. Their rows are targets * cameras.
+
+    rivals: (2, 12, 12), the response and the likeness, which show what else is around.
+    proposed: (4), the box of the best cells; decided: the network's own last word.
+    logits: (2), of its confidence and its clarity.
+    grey: (1, S, S), the crop; cues: (6), whose running means are the habits.
+    """
+
+    field: Field
+    keys: Tensor
+    rivals: Tensor
+    proposals: Proposals
+    proposed: Tensor
+    decided: Tensor
+    logits: Tensor
+    grey: Tensor
+    cues: Tensor
+
+
+class BoxEstimator:
+    def __init__(self, network: BoxNetwork, device: torch.device) -> None:
+        self.network, self._edges = network, EdgeLayouts(device)
+
+    def start(self, crops: Crops, controls: Controls, seen: Correlation) -> State:
+        """Remember the targets at the centres of `crops`."""
+        size = controls.size
+        centre, embedded = torch.zeros_like(size), self._embed(crops, field := Field())
+        memory = _by_camera(self.network.remember(embedded[1], centre.flatten(0, 1), size.flatten(0, 1)), size)
+        layout = _by_camera(self._edges.describe(_grey(crops), centre.flatten(0, 1), size.flatten(0, 1)), size)
+        state = {"first_memory": memory, "memory": memory, "first_layout": layout, "layout": layout}
+        state |= {"rivals": size.new_zeros(*size.shape[:2], 2, CELLS, CELLS), "bias": torch.cat([centre, centre], -1)}
+        state["layout_variance"] = torch.full_like(layout[:, :, :1], 1e-6)
+        state["habits"] = size.new_zeros(*size.shape[:2], HABITS)
+        state["rivals"] = _by_camera(self._estimate(embedded, crops, controls, seen, state, field)[1].rivals, size)
+        # Here the box is known, so the network's error can be taken out from now on.
+        proposed = _by_camera(self._estimate(embedded, crops, controls, seen, state, field)[1].proposed, size)
+        bias = torch.cat([-proposed[..., :2] / size, size.log() - proposed[..., 2:]], -1)
+        return state | {"bias": bias.clamp(-0.4, 0.4)}
+
+    def estimate(
+        self, crops: Crops, controls: Controls, seen: Correlation, state: State, field: Field
+    ) -> tuple[Estimate, Findings]:
+        return self._estimate(self._embed(crops, field), crops, controls, seen, state, field)
+
+    def learn(self, state: State, found: Findings, centre: Tensor, size: Tensor, rate: Tensor, gate: Tensor) -> State:
+        """The entries that change on seeing the target in this box. `rate`, the filter's, speeds up the others."""
+        row_centres = centre.flatten(0, 1)
+        field_centres, field_sizes = found.field.from_crop(row_centres, size.flatten(0, 1))
+        memory = _by_camera(self.network.remember(found.keys, field_centres, field_sizes), size)
+        rivals = resample(found.rivals, tents(field_centres[..., None] / FIELD + cell_centres(CELLS, size), CELLS))
+        layout = _by_camera(self._edges.describe(found.grey, row_centres, size.flatten(0, 1)), size)
+        layout_rate, errors = gate * (rate * (rate + _LAYOUT_SHARE)).clamp_max(1), (layout - state["layout"])[:, :, :1]
+        return {
+            "memory": blend(state["memory"], memory, gate * rate.clamp_min(_MEMORY_RATE)),
+            "layout": blend(state["layout"], layout, layout_rate),
+            "layout_variance": blend(state["layout_variance"], errors * errors, layout_rate),
+            "habits": blend(state["habits"], _by_camera(found.cues, size), gate * _HABIT_RATE),
+            "rivals": blend(state["rivals"], _by_camera(rivals, size), gate * rate.clamp_min(_RIVALS_RATE)),
+        }
+
+    def _embed(self, crops: Crops, field: Field) -> tuple[Tensor, Tensor]:
+        cuts = [field.image(crop) for crop in crops.values()]
+        rows = cuts[0]
+        if len(cuts) > 1:
+            rows = torch.stack([cut.expand(-1, 3, -1, -1) for cut in cuts], 1).flatten(0, 1)
+        return self.network.embed(rows)
+
+    def _estimate(
+        self,
+        embedded: tuple[Tensor, Tensor],
+        crops: Crops,
+        controls: Controls,
+        seen: Correlation,
+        state: State,
+        field: Field,
+    ) -> tuple[Estimate, Findings]:
+        size, log_size = controls.size, controls.size.log()
+        is_thermal = torch.cat([torch.full_like(size[:, :1, :1], float(camera == "thermal")) for camera in crops], 1)
+        resolution = (field.pixels_across(controls.resolution) * (FIELD / PIXELS)).clamp_max(2).log()
+        context = torch.cat([log_size + 1.4, resolution, is_thermal, controls.doubt, state["habits"]], -1).flatten(0, 1)
+        # In training, the response stays where the field's centre is, so that it tells the cells which, and not where.
+        response = field.cut(seen.response.clamp(-1, 2).flatten(0, 1)[:, None], 2 * CELLS, moves=False)
+        fine_maps = torch.cat([response, field.cut(seen.likelihood.flatten(0, 1)[:, None], 2 * CELLS)], 1)
+        maps = torch.cat([_inside_image(controls.bounds.flatten(0, 1), field), state["rivals"].flatten(0, 1)], 1)
+        memories = torch.cat([state["first_memory"], state["memory"]], 2).flatten(0, 1)
+        proposals = self.network.propose(*embedded, memories, fine_maps, maps, context)
+
+        # The cameras choose one place together. Each then fits its own box there.
+        scores = _by_camera(proposals.logits.detach().sigmoid()[:, 0], size)
+        is_thermal, coarse_response = is_thermal.flatten(0, 1), functional.max_pool2d(response, 2)
+        choices = _by_camera(thermal.choices(scores.flatten(0, 1), coarse_response, is_thermal), size)
+        fused = fuse(choices, shares(scores.amax(2, keepdim=True), controls.trust))
+        near = _neighbours(size)[fused.argmax(2)]
+        chosen = scores * near
+        score, rival = chosen.amax(2, keepdim=True), (scores - chosen).amax(2, keepdim=True)
+        pooling = chosen * chosen + 1e-8 * near
+        pooling = (pooling / pooling.sum(2, keepdim=True)).flatten(0, 1)[..., None]
+        hidden = (proposals.hidden @ pooling)[..., 0]
+        proposed = field.to_crop((proposals.boxes @ pooling)[..., 0] + functional.pad(log_size.flatten(0, 1), (2, 0)))
+
+        cells = int(seen.response.shape[-1])
+        lags = (torch.arange(cells, device=size.device, dtype=size.dtype) - cells // 2) / cells
+        # A thermal filter's peak is in the chosen cell; a colour one's is sought, more narrowly, at the proposed centre.
+        aim = proposed.detach()[:, :2]
+        aim = aim + is_thermal * (_places(size)[fused.argmax(2)].expand_as(size).flatten(0, 1) - aim)
+        gaps = (lags - _by_camera(aim, size)[..., None]) / (_NEAR * (1 + _by_camera(is_thermal, size)[..., None]))
+        centre, peak = find_peak((seen.response.relu() + 0.01) * outer(torch.exp(-0.5 * gaps * gaps)), seen.response)
+        grey, row_centres, row_sizes = _grey(crops), centre.flatten(0, 1), size.flatten(0, 1)
+        layouts = torch.stack([state["first_layout"], state["layout"]], 2).flatten(0, 1)
+        layout = self._edges.describe(grey, row_centres, row_sizes)
+        changes, cosines = self._edges.align(layout, layouts, state["layout_variance"].flatten(0, 1))
+        changes, scores = changes.flatten(1), torch.cat([peak.clamp(-1, 2), score, rival], -1).flatten(0, 1)
+        # How far it leapt, how much it changed, and how it grew, each about 0 on average. Beside their running means
+        # they tell an event in a calm scene from the usual course of a wild one.
+        leap = (row_centres / row_sizes).abs().sum(1, keepdim=True)
+        surprises = torch.cat([leap, (scores[:, :1] - 1).abs(), 1 - cosines[:, 1], 1 - scores[:, 1:2]], 1)
+        cues = torch.cat([(surprises + 0.01).log() + 2, (20 * changes[:, 2:]).tanh()], 1).detach()
+        news = cues[:, :4] - context[:, -HABITS : 4 - HABITS]
+        evidence = torch.cat([changes, cues[:, :4], news, cosines.flatten(1), scores, leap.clamp_max(2)], 1)
+        prior = torch.cat([centre, log_size], -1).flatten(0, 1)
+        context = torch.cat([controls.growth.flatten(0, 1), context], 1)
+        decided, logits = self.network.decide(hidden, context, prior, proposed, state["bias"].flatten(0, 1), evidence)
+
+        verdicts = thermal.verdicts(logits.sigmoid(), scores[:, :1], cosines.amax(1), is_thermal)
+        confidence, clarity = _by_camera(verdicts, size).split(1, -1)
+        box = thermal.box(
+            decided,
+            proposed + state["bias"].flatten(0, 1),
+            prior,
+            changes[:, 2:],
+            context[:, -2:-1] / 20,
+            (size * controls.resolution).flatten(0, 1),
+            is_thermal,
+        )
+        weight = shares(confidence * score, controls.trust)
+        likeness = proposals.likeness.reshape(-1, 1, CELLS, CELLS)
+        rivals = torch.cat([coarse_response, likeness], 1)
+        estimate = Estimate(_by_camera(box, size), confidence, clarity, score, peak, weight)
+        return estimate, Findings(field, embedded[1], rivals, proposals, proposed, decided, logits, grey, cues)
+
+
+def _grey(crops: Crops) -> Tensor:
+    greys = [crop if crop.shape[1] == 1 else crop.mean(1, keepdim=True) for crop in crops.values()]
+    return greys[0] if len(greys) == 1 else torch.stack(greys, 1).flatten(0, 1)
+
+
+def _by_camera(rows: Tensor, like: Tensor) -> Tensor:
+    return rows.reshape(*like.shape[:2], *rows.shape[1:])
+
+
+def _inside_image(bounds: Tensor, field: Field) -> Tensor:
+    """(rows, 1, 12, 12): the share of each cell that lies within `bounds` (rows, 4)."""
+    low, high = (field.from_crop(corner, corner)[0][..., None] for corner in bounds.split(2, 1))
+    centres = cell_places(bounds)
+    return outer((torch.minimum(centres - low, high - centres) * (CELLS / FIELD) + 0.5).clamp(0, 1))[:, None]
+
+
+def _places(like: Tensor) -> Tensor:
+    """(144, 2): where each cell lies."""
+    return torch.stack([cell_places(like).repeat(CELLS), cell_places(like)[:, None].expand(-1, CELLS).flatten()], 1)
+
+
+def _neighbours(like: Tensor) -> Tensor:
+    """(144, 144): 1 for the cells that touch each cell, and for itself."""
+    index = torch.arange(CELLS, device=like.device)
+    touching = ((index[:, None] - index).abs() <= 1).to(like.dtype)
+    return (touching[:, None, :, None] * touching[None, :, None, :]).reshape(CELLS**2, CELLS**2)

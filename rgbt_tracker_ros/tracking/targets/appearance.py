@@ -1,0 +1,213 @@
+"""One target's state in the step, and the way from images to the step and back."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.runner import Arrays, Function, RuntimeState, StepRunner
+from rgbt_tracker_ros.tracking.settings import CommonSettings
+from rgbt_tracker_ros.tracking.targets.camera_image import Images
+from rgbt_tracker_ros.tracking.targets.camera_state import CameraState
+from rgbt_tracker_ros.tracking.targets.candidate import CameraResponse, Candidate
+from rgbt_tracker_ros.tracking.targets.region import SearchRegion
+
+# Seconds. A healthy camera that disagrees with a sure one for this long has seen the target change.
+_RELEARN_AFTER = 1.0
+_POOR_CONFIDENCE = 0.4
+# A steady target is clearly seen and hardly changes size; then it keeps this share of its peak, and hardly leaps.
+_STEADY_CLARITY, _STEADY_GROWTH, _STEADY_PEAK, _STEADY_SHIFT = 0.7, 0.03, 0.8, 0.03
+_TEMPLATE_INTERVAL = 5  # updates
+_PARALLAX_RATE, _PARALLAX_DECAY = 0.08, 0.008
+_MAX_PARALLAX_STEP = 0.3  # Target sizes. Boxes farther apart belong to different things.
+
+Row = tuple[Images, SearchRegion, bool]  # and whether the place is only a guess
+
+
+class Appearance:
+    """known: the cameras that have learnt the target. Boxes are where the `reference` camera sees it."""
+
+    def __init__(self, runner: StepRunner, cameras: Sequence[str], reference: str, first_box: Box) -> None:
+        self._runner, self._reference, self._first_box = runner, reference, first_box
+        self.cameras = {camera: CameraState() for camera in cameras}
+        self.known: set[str] = set()
+        self._state: RuntimeState = {}
+        # The box network's last answer, for as long as the filter alone may follow on from it.
+        self._steady: Candidate | None = None
+        self._frames_unlearnt = 0
+
+    def start(self, images: Images, box: Box, settings: CommonSettings) -> None:
+        """Learn the target afresh in these cameras."""
+        names = self._running(images)
+        inputs = self._inputs(names, [(images, SearchRegion.around(box, settings), False)], settings)
+        for entry, values in self._runner.run("start", inputs, {})[1].items():
+            each_camera = values.shape[1] == len(names)  # A joint filter keeps what it knows from the other camera.
+            if entry not in self._state:
+                self._state[entry] = values[:, [0] * (len(self.cameras) if each_camera else 1)]
+            for name in images if each_camera else ():
+                self._state[entry][:, self._slots([name])] = values[:, [names.index(name)]]
+        for name, image in images.items():
+            self.cameras[name].update_template(image, box)
+        self.known.update(images)
+
+    def localise(self, places: Sequence[tuple[Images, Box, bool]], settings: CommonSettings) -> list[Candidate]:
+        """Search around each box, as one batch. Each comes with the images to use, and whether it is only a guess."""
+        names = self._running({name for images, _, _ in places for name in images})
+        rows = [(images, SearchRegion.around(box, settings), doubt) for images, box, doubt in places]
+        inputs, last, self._steady = self._inputs(names, rows, settings), self._steady, None
+        self._frames_unlearnt += 1
+        if (
+            last
+            and len(rows) == 1
+            and self._frames_unlearnt < settings.network_interval
+            and last.cameras.keys() == places[0][0].keys()
+        ):
+            (quick,) = self._run("locate", names, rows, inputs)
+            if quick.peak > _STEADY_PEAK * last.peak and quick.shift < _STEADY_SHIFT:
+                self._steady = last
+                return [replace(last, box=quick.box, response=quick.response, learnt={})]
+        return self._run("track", names, rows, inputs)
+
+    def warm_up(self, images: Images, settings: CommonSettings) -> None:
+        """Call the step in each way that tracking with these cameras may, so that all of them are compiled."""
+        self.start(images, self._first_box, settings)
+        names, row = self._running(images), (images, SearchRegion.around(self._first_box, settings), False)
+        calls: list[tuple[Function, int]] = [("track", 1), ("track", 2)]
+        calls += [("track", 3), ("track", 4)] if settings.size_search == "pyramid" else []
+        calls += [("locate", 1)] if settings.size_search == "network" else []
+        for function, count in calls:
+            candidates = self._run(function, names, [row] * count, self._inputs(names, [row] * count, settings))
+        self._solve(names[0], candidates[0])
+
+    def _run(self, function: Function, names: list[str], rows: Sequence[Row], inputs: Arrays) -> list[Candidate]:
+        state, slots = self._entries(names), self._slots(names)
+        if len(rows) > 1:
+            state = {entry: values[[0] * len(rows)] for entry, values in state.items()}
+        outputs, learnt = self._runner.run(function, inputs, state)
+
+        candidates = []
+        for row, (images, region, _) in enumerate(rows):
+            answers = outputs["cameras"][row]
+            x, y, log_width, log_height, confidence, clarity, score, peak, _ = (answers[:, -1] @ answers).tolist()
+            stats = outputs["convergence"][row].tolist() if "convergence" in outputs else [[]]
+            cameras = {
+                name: CameraResponse(images[name], region.point(*own[:2]), own[4], own[-1], stats[place % len(stats)])
+                for place, (name, own) in enumerate(zip(names, answers.tolist(), strict=True))
+                if name in images
+            }
+            box = region.box(x, y, log_width, log_height)
+            candidates.append(
+                Candidate(
+                    box=box,
+                    confidence=min(confidence, 1.0),
+                    clarity=clarity,
+                    score=score,
+                    peak=peak,
+                    shift=max(abs(x), abs(y)),
+                    growth=max(abs(math.log(box.width / region.size[0])), abs(math.log(box.height / region.size[1]))),
+                    response=outputs["response"][row],
+                    cameras=cameras,
+                    learnt={entry: values[row : row + 1] for entry, values in learnt.items()},
+                    slots=slots,
+                    controls=inputs["controls"][row : row + 1],
+                )
+            )
+        return candidates
+
+    def update(self, candidate: Candidate, interval: float, settings: CommonSettings) -> None:
+        """Keep what the step learnt of a candidate that is the target."""
+        if not candidate.learnt:
+            return
+        self._assign(candidate.slots, candidate.learnt)
+        interval, self._frames_unlearnt = interval * min(self._frames_unlearnt, settings.network_interval), 0
+        if (
+            settings.size_search == "network"
+            and candidate.clarity > _STEADY_CLARITY
+            and candidate.growth < _STEADY_GROWTH
+        ):
+            self._steady = candidate
+        for name, seen in candidate.cameras.items():
+            camera = self.cameras[name]
+            if seen.confidence >= _POOR_CONFIDENCE:
+                camera.unsure_seconds = 0.0
+            elif settings.detect_loss:
+                impaired = camera.is_impaired(seen.image, candidate.box)
+                camera.unsure_seconds = 0.0 if impaired else camera.unsure_seconds + interval
+                if camera.unsure_seconds < _RELEARN_AFTER:
+                    continue
+            camera.updates += 1
+            if camera.updates % _TEMPLATE_INTERVAL == 2:
+                camera.update_template(seen.image, candidate.box)
+            # The cameras take turns, so that no frame pays for both.
+            turn = camera.updates + self._slots([name]).start
+            leads = not self._runner.joint or name == next(iter(candidate.cameras))
+            if leads and turn % settings.refit_interval == 0:
+                self._solve(name, candidate)
+        self._update_parallax(candidate, settings)
+
+    def _solve(self, name: str, candidate: Candidate) -> None:
+        names = self._running([name])
+        controls = candidate.controls[:, : len(names)]  # It reads only the size, which the cameras share.
+        self._assign(self._slots(names), self._runner.run("solve", {"controls": controls}, self._entries(names))[1])
+
+    def _update_parallax(self, candidate: Candidate, settings: CommonSettings) -> None:
+        """Follow the gap between the two cameras' own boxes, so that they keep adding up."""
+        seen = dict(candidate.cameras)
+        if len(seen) < 2 or min(each.confidence for each in seen.values()) < settings.found_above:
+            return
+        reference = seen.pop(self._reference).centre
+        follower, other = seen.popitem()
+        sides, camera = (candidate.box.width, candidate.box.height), self.cameras[follower]
+        gaps = [(other.centre[axis] - reference[axis]) / sides[axis] for axis in range(2)]
+        if max(map(abs, gaps)) < _MAX_PARALLAX_STEP:
+            x, y = (
+                min(max(parallax * (1 - _PARALLAX_DECAY) + _PARALLAX_RATE * gap, -1.0), 1.0)
+                for parallax, gap in zip(camera.parallax, gaps, strict=True)
+            )
+            camera.parallax = x, y
+
+    def _inputs(self, names: Sequence[str], rows: Sequence[Row], settings: CommonSettings) -> dict[str, np.ndarray]:
+        pixels, inputs = self._runner.pixels, {}
+        controls: list[list[list[float]]] = [[] for _ in rows]
+        frames = min(self._frames_unlearnt + 1, settings.network_interval)  # This one stands for those skipped.
+        for name in names:
+            camera, crops = self.cameras[name], []
+            rate = max(
+                1 - (1 - settings.update_rate) ** frames, 1 / (camera.updates + 2) if settings.quick_start else 0
+            )
+            forced = not settings.detect_loss or camera.unsure_seconds >= _RELEARN_AFTER
+            for (images, region, doubt), row in zip(rows, controls, strict=True):
+                image = images.get(name) or next(iter(images.values()))
+                if name in images:
+                    crop = camera.normaliser.apply(image.sample(region.centre, region.extent, pixels))
+                else:
+                    crop = np.zeros((pixels, pixels, 3 if name == "rgb" else 1), np.float32)
+                crops.append(crop.reshape(1, pixels, pixels, -1))
+                geometry = region.geometry(image.bounds, self._first_box, image.locate(region.centre)[2])
+                exposure = camera.normaliser.level, camera.normaliser.spread
+                row.append([*geometry, *exposure, name in images, doubt, rate, forced])
+            inputs[name] = crops[0] if len(crops) == 1 else np.concatenate(crops)
+        return inputs | {"controls": np.array(controls, np.float32)}
+
+    def _running(self, present: Collection[str]) -> list[str]:
+        """The cameras that the step runs on, in their fixed order."""
+        return [name for name in self.cameras if name in present or self._runner.joint]
+
+    def _slots(self, names: Sequence[str]) -> slice:
+        first = list(self.cameras).index(names[0])
+        return slice(first, first + len(names))
+
+    def _entries(self, names: Sequence[str]) -> RuntimeState:
+        if len(names) == len(self.cameras):
+            return self._state
+        slots = self._slots(names)
+        return {entry: values[:, slots] for entry, values in self._state.items()}
+
+    def _assign(self, slots: slice, changes: RuntimeState) -> None:
+        for entry, values in changes.items():
+            if values.shape == self._state[entry].shape:
+                self._state[entry] = values
+            else:
+                self._state[entry][:, slots] = values

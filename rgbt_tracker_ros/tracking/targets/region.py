@@ -1,0 +1,59 @@
+"""The search region: the part of the image that a crop shows, and the way between pixels and the step's units."""
+
+import math
+from typing import NamedTuple
+
+from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.crop import Pair
+from rgbt_tracker_ros.tracking.settings import CommonSettings
+
+# A target of a few pixels can move many times its size between frames.
+_MIN_SIDE, _MAX_WIDENING = 48.0, 3.0
+# However thin the box, the target covers enough cells to be learnt.
+_MAX_STRETCH = math.sqrt(3.0)
+
+
+class SearchRegion(NamedTuple):
+    """The region's `centre` and `extent`, and the `size` of the target that is expected there, in pixels."""
+
+    centre: Pair
+    extent: Pair
+    size: Pair
+
+    @classmethod
+    def around(cls, box: Box, settings: CommonSettings) -> "SearchRegion":
+        side = math.sqrt(box.area)
+        stretch = min(max((side / box.width) ** settings.squareness, 1 / _MAX_STRETCH), _MAX_STRETCH)
+        padding = settings.search_scale * min(max(_MIN_SIDE / (side * settings.search_scale), 1.0), _MAX_WIDENING)
+        return cls(box.centre, (box.width * padding * stretch, box.height * padding / stretch), (box.width, box.height))
+
+    def point(self, x: float, y: float) -> Pair:
+        """One of the step's places, in pixels."""
+        return self.centre[0] + x * self.extent[0], self.centre[1] + y * self.extent[1]
+
+    def box(self, x: float, y: float, log_width: float, log_height: float) -> Box:
+        width, height = self.extent
+        return Box.from_centre(*self.point(x, y), width * math.exp(log_width), height * math.exp(log_height))
+
+    def encode(self, box: Box) -> tuple[float, float, float, float]:
+        """The inverse of `box`."""
+        (x, y), (centre_x, centre_y), (width, height) = box.centre, self.centre, self.extent
+        return (
+            (x - centre_x) / width,
+            (y - centre_y) / height,
+            math.log(box.width / width),
+            math.log(box.height / height),
+        )
+
+    def geometry(self, image: Box, first: Box, scale: float = 1.0) -> list[float]:
+        """`Controls` from size to growth, for a camera that has `scale` pixels to each of the box's."""
+        (x, y), (width, height) = self.centre, self.extent
+        left, top = (image.x - x) / width, (image.y - y) / height
+        bounds = [left, top, left + image.width / width, top + image.height / height]
+        wider, higher = math.log(self.size[0] / first.width), math.log(self.size[1] / first.height)
+        # Past a point, more change says nothing more about the next frame.
+        larger, flatter = (
+            min(max(each / 2, -most), most) for each, most in ((wider + higher, 1), (wider - higher, 0.6))
+        )
+        growth = larger + flatter, larger - flatter
+        return [self.size[0] / width, self.size[1] / height, width * scale, height * scale, *bounds, *growth]

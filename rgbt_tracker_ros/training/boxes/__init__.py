@@ -1,0 +1,1 @@
+"""Training the box network on still pictures, set in motion."""

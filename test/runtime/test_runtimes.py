@@ -1,0 +1,178 @@
+"""Every runtime gives the boxes of plain torch."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from tracker_tools import TRACKERS, VARIANTS, follow, walk
+
+from rgbt_tracker_ros import Frame, TrackState, create_tracker
+from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.runtime import onnx_export
+from rgbt_tracker_ros.runtime.cuda_graph import CudaGraphRunner
+from rgbt_tracker_ros.runtime.eager import TorchRunner
+from rgbt_tracker_ros.tracking.registry import build_step
+from rgbt_tracker_ros.tracking.step.feature_network import Architecture
+from rgbt_tracker_ros.tracking.tracker import Tracker
+from rgbt_tracker_ros.weights import store
+
+needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+UNUSUAL = [
+    {"rgbt.cells": 25, "rgbt.search_scale": 3.0},
+    {"rgbt.solver.tolerance": 0.2, "rgbt.solver.iterations": 4, "rgbt.solver.inertia": 0.5},
+    {"rgbt.joint_filter": True, "rgbt.solver.adaptive_mask": True},
+]
+
+
+def boxes(tracker, scene):
+    return [list(result.box) for result in follow(tracker, scene)[0]]
+
+
+def eventful():
+    """Each camera drops out for a while, and then the target does."""
+    scene = walk()[:24]
+    for index in (4, 5, 6):
+        scene[index] = replace(scene[index][0], rgb=None), scene[index][1]
+    scene[9] = replace(scene[9][0], thermal=None), scene[9][1]
+    for index in range(14, 18):
+        frame, box = scene[index]
+        scene[index] = replace(frame, rgb=frame.rgb[::-1].copy(), thermal=frame.thermal[::-1].copy()), box
+    return scene
+
+
+def shipped_step(settings, device="cpu"):
+    features = store.load_network(store.resolve_weights())
+    network = store.load_box_network(store.resolve_weights(None, store.SHIPPED_BOXES_NAME))
+    uses_network = getattr(settings, settings.tracker).size_search == "network"
+    return build_step(settings.tracker, settings, torch.device(device), features, network if uses_network else None)
+
+
+def inputs_for(step, cameras, rows, seed=0):
+    random = np.random.default_rng(seed)
+    shapes = {camera: (rows, step.pixels, step.pixels, 3 if camera == "rgb" else 1) for camera in cameras}
+    controls = np.tile([0.25, 0.25, 100, 100, -1, -1, 1, 1, 0, 0, 120, 30, 1, 0, 0.1, 1], (rows, len(cameras), 1))
+    controls[..., :2] *= random.uniform(0.7, 1.4, (rows, 1, 2))
+    arrays = {camera: random.normal(size=shape) for camera, shape in shapes.items()} | {"controls": controls}
+    return {name: array.astype(np.float32) for name, array in arrays.items()}
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_the_default_on_a_cpu_is_onnx_and_agrees_through_dropouts_and_a_loss(name):
+    fast, plain = create_tracker(name, "cpu"), create_tracker(name, "cpu", runtime="torch")
+    assert (fast.runtime, plain.runtime) == ("onnx", "torch")
+    results = follow(fast, eventful())[0]
+    assert TrackState.UNCERTAIN in [result.state for result in results]
+    np.testing.assert_allclose([list(result.box) for result in results], boxes(plain, eventful()), atol=0.05)
+
+
+@pytest.mark.parametrize("settings", [*VARIANTS, *(NodeSettings().updated(each) for each in UNUSUAL)])
+def test_onnx_agrees_under_any_settings(settings):
+    fast, plain = (create_tracker(settings.tracker, "cpu", None, settings, None, each) for each in ("onnx", "torch"))
+    np.testing.assert_allclose(boxes(fast, walk()[:9]), boxes(plain, walk()[:9]), atol=0.05)
+
+
+@pytest.mark.parametrize("change", [{"fusion": "dff"}, {"fusion": "average", "shared": True}, {"backbone": "dcfnet"}])
+def test_onnx_agrees_under_any_weights(change, tmp_path):
+    store.save_network(path := tmp_path / "w.safetensors", store.untrained_network(0, Architecture(**change)))
+    fast, plain = (create_tracker("rgbt", "cpu", path, runtime=each) for each in ("onnx", "torch"))
+    np.testing.assert_allclose(boxes(fast, walk()[:4]), boxes(plain, walk()[:4]), atol=0.05)
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_a_batch_of_targets_gives_what_each_gives_alone_and_leaves_its_state_unchanged(name):
+    runner, cameras = TorchRunner(shipped_step(NodeSettings(tracker=name))), create_tracker(name, "cpu").cameras
+    first, second = (inputs_for(runner, cameras, 3, seed) for seed in range(2))
+    second |= {camera: np.roll(first[camera], 3, 1) + 0.1 * second[camera] for camera in cameras}
+
+    def run(rows):
+        state = runner.run("start", {key: array[rows] for key, array in first.items()}, {})[1]
+        before = {key: tensor.clone() for key, tensor in state.items()}
+        outputs, changes = runner.run("track", {key: array[rows] for key, array in second.items()}, state)
+        torch.testing.assert_close(state, before, rtol=0, atol=0)
+        return outputs | changes
+
+    together, alone = run(slice(None)), run(slice(1, 2))
+    for key, values in alone.items():
+        np.testing.assert_allclose(together[key][1:2], values, atol=1e-3, err_msg=key)
+
+
+def test_compiled_steps_are_kept_and_never_mistaken_for_others(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    exported, export = [], onnx_export.export
+    monkeypatch.setattr(onnx_export, "export", lambda *given: exported.append(given[1]) or export(*given))
+
+    def exports(**options):
+        exported.clear()
+        boxes(create_tracker("ramct", "cpu", **options), walk()[:2])
+        return exported.count("track")
+
+    assert (exports(), exports()) == (1, 0)
+    assert exports(settings=NodeSettings().updated({"ramct.update_rate": 0.1})) == 0
+    for path in (tmp_path / "rgbt_tracker_ros").iterdir():
+        path.write_bytes(path.read_bytes()[:1000])
+    assert (exports(), exports()) == (1, 0)
+    assert exports(settings=NodeSettings().updated({"ramct.hog_share": 0.1})) == 1
+    store.save_box_network(tmp_path / "other", store.untrained_box_network(), {})
+    assert exports(box_weights=tmp_path / "other") == 1
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "other"))  # A file: nothing can be kept under it.
+    with caplog.at_level(logging.WARNING):
+        assert exports() == 1
+    assert "cannot be kept" in caplog.text
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_nothing_is_left_to_compile_after_warming_up(name, monkeypatch):
+    tracker = create_tracker(name, "cpu")
+    tracker.warm_up()
+    monkeypatch.setattr(onnx_export, "cached", lambda *_: pytest.fail("it compiled in mid-track"))
+    assert follow(tracker, eventful())[1][:12].min() > 0.5
+    with pytest.raises(ValueError, match="no target"):
+        tracker.warm_up()
+        tracker.update(Frame())
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"runtime": "tensorrt"}, "runtime must be one of"), ({"box_weights": "rgbt.safetensors"}, "not a box weights")],
+)
+def test_a_bad_choice_is_named(options, cause):
+    with pytest.raises(ValueError, match=cause):
+        create_tracker("rgbt", "cpu", **options)
+
+
+@pytest.mark.parametrize("settings", VARIANTS)
+def test_the_step_never_waits_on_a_value(settings):
+    """The meta device has shapes but no values, so reading one raises. A CUDA graph needs the same."""
+    step, cameras = shipped_step(settings, "meta"), create_tracker(settings.tracker, "cpu").cameras
+    inputs = {name: torch.from_numpy(array).to("meta") for name, array in inputs_for(step, cameras, 2).items()}
+    with torch.no_grad():
+        state = step.start(inputs, {})[1]
+        outputs, learnt = step.track(inputs, state)
+        assert step.locate(inputs, state)[0].keys() == outputs.keys()
+        solved = step.solve(inputs, state | learnt)[1]
+    assert outputs["response"].is_meta and outputs["response"].shape == (2, 32, 32)
+    assert all(tensor.shape == state[name].shape for name, tensor in (learnt | solved).items())
+
+
+@pytest.mark.parametrize("name", TRACKERS)
+def test_the_graphs_fixed_tensors_carry_the_same_values(name):
+    """All of the CUDA runtime but the recording, on the CPU."""
+
+    def unrecorded(work, _):
+        return work
+
+    settings = NodeSettings(tracker=name)
+    packed = Tracker(name, CudaGraphRunner(shipped_step(settings), unrecorded), settings, "cpu")
+    plain = create_tracker(name, "cpu", runtime="torch")
+    np.testing.assert_allclose(boxes(packed, eventful()), boxes(plain, eventful()), atol=0.05)
+
+
+@needs_cuda
+@pytest.mark.parametrize("settings", VARIANTS)
+def test_cuda_gives_the_boxes_of_the_cpu(settings):
+    on_cpu, on_cuda = (create_tracker(settings.tracker, device, settings=settings) for device in ("cpu", "cuda"))
+    assert on_cuda.runtime == "cuda graph"
+    np.testing.assert_allclose(boxes(on_cuda, walk()), boxes(on_cpu, walk()), atol=0.5)

@@ -1,0 +1,68 @@
+"""What version 0.1.0 wrote still opens."""
+
+import json
+import shutil
+
+import pytest
+from tracker_tools import follow, walk
+
+from rgbt_tracker_ros import create_tracker
+from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings, read_parameters
+from rgbt_tracker_ros.rig.calibration import Calibration
+from rgbt_tracker_ros.training import run_folder
+from rgbt_tracker_ros.training.checkpoint import Checkpoint
+from rgbt_tracker_ros.training.objective import Objective
+from rgbt_tracker_ros.training.optimiser import Soap
+from rgbt_tracker_ros.training.recipe import load_recipe
+from rgbt_tracker_ros.weights import store
+
+
+@pytest.fixture
+def stored(shared_data):
+    return shared_data.parent / "stored-0.1.0"
+
+
+@pytest.mark.parametrize("tracker", ["rgbt", "ramct"])
+def test_old_parameters_are_read_in_todays_terms(tracker):
+    old = {tracker: {"lost_after": 45, "size_search": "Separate"}}
+    own = getattr(NodeSettings().with_parameters(old), tracker)
+    assert (own.lost_after_seconds, own.size_search) == (1.5, "network")
+    both = NodeSettings().with_parameters(old | {f"{tracker}.lost_after_seconds": 2.0})
+    assert getattr(both, tracker).lost_after_seconds == 2.0
+
+
+def test_its_parameters_open_whole_and_mean_the_defaults(stored):
+    old, settings = read_parameters(stored / "parameters.yaml"), load_settings(stored / "parameters.yaml")
+    assert settings == NodeSettings().updated({"initial_box": old["initial_box"]})
+
+
+def test_its_weights_track(stored):
+    tracker = create_tracker("rgbt", "cpu", stored / "train" / "weights.safetensors")
+    assert follow(tracker, walk()[:10])[1].min() > 0.6
+
+
+def test_its_recipe_and_checkpoint_resume(stored, tmp_path):
+    out = shutil.copytree(stored / "train", tmp_path / "train")
+    recipe, identity = load_recipe(str(out / "recipe.yaml")), Checkpoint.load(out / "checkpoint.safetensors").identity
+    start = store.resolve_weights(recipe.start)
+    today = recipe.values() | {"start": store.weights_hash(start), "seed": identity["seed"]}
+    state = run_folder.resume(out, today, overwrite=False)
+    objective = Objective(store.load_network(start), recipe.loss)
+    optimiser = Soap(objective.parameters(), 0.001)
+    state.restore(objective, optimiser)
+    assert {int(moments["step"]) for moments in optimiser.state.values()} == {state.step}
+
+
+def test_its_calibration_opens(stored):
+    assert Calibration.load(stored / "rig.yaml") is not None
+
+
+def test_its_boxes_get_the_score_of_its_results(stored, shared_data, tmp_path):
+    from rgbt_tracker_ros.cli.main import main
+
+    sequence, boxes = shared_data / "rgbt" / "rgbt234_elecbike3", stored / "eval" / "boxes" / "rgbt"
+    assert main(["eval", str(sequence), "--results", str(boxes), "--jobs", "1", "--out", str(tmp_path)]) == 0
+    then, now = (json.loads((each / "results.json").read_text()) for each in (stored / "eval", tmp_path))
+    assert now["format_version"] == then["format_version"]
+    # The file's boxes are rounded, and one overlap that crosses a threshold is worth 0.033.
+    assert now["results"][0]["scores"]["success"] == pytest.approx(then["results"][0]["scores"]["success"], abs=0.04)
