@@ -11,6 +11,7 @@ from rgbt_tracker_ros.evaluation.baselines import BASELINES, Baseline
 from rgbt_tracker_ros.pipeline.loading import tracker_for
 from rgbt_tracker_ros.pipeline.pipeline import Pipeline
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.runtime.devices import resolve_device
 from rgbt_tracker_ros.tracking.registry import TRACKERS
 from rgbt_tracker_ros.tracking.tracker import Tracker
 from rgbt_tracker_ros.weights.store import SHIPPED_BOXES_NAME, resolve_weights, weights_hash
@@ -32,14 +33,14 @@ class Live:
 
     def describe(self) -> dict[str, Any]:
         """Everything that its boxes depend on. A tracker that cannot be made raises ValueError."""
-        tracker = self._tracker("rgb")
+        self._tracker("rgb")
         if self.baseline:
             return {"baseline": self.baseline}
         settings = self.settings
         files = {"weights": Path(settings.weights).name, "box_weights": Path(settings.box_weights).name}
         return {
             "settings": {**settings.values(), **files, "calibration": ""},
-            "device": tracker.device,
+            "device": str(resolve_device(settings.device)),
             "weights_sha256": weights_hash(resolve_weights(settings.weights)),
             "box_weights_sha256": weights_hash(resolve_weights(settings.box_weights, SHIPPED_BOXES_NAME)),
         }

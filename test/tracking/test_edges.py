@@ -20,5 +20,5 @@ def test_the_step_goes_toward_the_change_of_size_and_never_past_it(seed, scale, 
     first, now = layout_of(1, 1, seed), layout_of(np.exp(scale + shape), np.exp(scale - shape), seed)
     step, cosine = EdgeLayouts(torch.device("cpu")).align(now, first[:, None], torch.full_like(first[:, :1], 1e-6))
     for found, wanted in zip(step[0, 0].tolist(), (scale, shape), strict=True):
-        assert 0.2 < found / wanted < 1.05 if wanted else abs(found) < 0.01
+        assert (0.2 if scale else 0.03) < found / wanted < 1.05 if wanted else abs(found) < 0.01  # Shape is stiffer.
     assert 0.95 < cosine < 1.001

@@ -124,7 +124,7 @@ class BoxEstimator:
 
         cells = int(seen.response.shape[-1])
         lags = (torch.arange(cells, device=size.device, dtype=size.dtype) - cells // 2) / cells
-        # A thermal filter's peak is in the chosen cell; a colour one's is sought, more narrowly, at the proposed centre.
+        # A thermal filter's peak is in the chosen cell. A colour one's is sought near the proposed centre.
         aim = proposed.detach()[:, :2]
         aim = aim + is_thermal * (_places(size)[fused.argmax(2)].expand_as(size).flatten(0, 1) - aim)
         gaps = (lags - _by_camera(aim, size)[..., None]) / (_NEAR * (1 + _by_camera(is_thermal, size)[..., None]))
@@ -149,7 +149,6 @@ class BoxEstimator:
         confidence, clarity = _by_camera(verdicts, size).split(1, -1)
         box = thermal.box(
             decided,
-            proposed + state["bias"].flatten(0, 1),
             prior,
             changes[:, 2:],
             context[:, -2:-1] / 20,

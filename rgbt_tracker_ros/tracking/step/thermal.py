@@ -13,12 +13,15 @@ from rgbt_tracker_ros.tracking.step.box_network import cell_places
 from rgbt_tracker_ros.tracking.step.sampling import outer
 
 _PRIOR_WIDTH = 0.375  # Sigma of the motion prior, as a share of the crop.
-_SCALE_GAIN, _SHAPE_GAIN = 1.8, 1.3  # Over 1, as the edges' step is damped and a steady target skips frames.
-_SMALL_AREA = 900.0  # Pixels under which a target's edges are mostly blur and noise.
+# Over 1, as the edges' step is damped and a steady target skips frames.
+_SCALE_GAIN, _SHAPE_GAIN, _MOMENTUM = 1.8, 1.3, 2.5
+# Areas in pixels. Under the first, a target's edges are mostly blur and noise; under the second, it is a point.
+_SMALL, _POINT = 900.0, 64.0
+_STEP_NOISE, _TREND_NOISE, _ZOOM_GAIN = 0.008, 0.002, 2.0
 _DEAD_BAND = 0.03  # Of log size: the network's changes count beyond this.
-_PROPOSAL_BAND, _PROPOSAL_GAIN = 0.07, 1.0
 _USUAL_COSINE = 0.88
 _UNCLEAR, _CLEAR = 0.62, 0.8
+_VOUCHING, _VOUCHED = 0.75, 0.7  # The network's clarity from which it lifts the confidence, and by how much at most.
 _VETO = 3.0  # The confidence is at most this many times the network's.
 
 
@@ -29,19 +32,20 @@ def choices(scores: Tensor, response: Tensor, thermal: Tensor) -> Tensor:
     return scores + thermal * ((0.6 * prior * response).flatten(1).relu() - 0.99 * scores)
 
 
-def box(
-    decided: Tensor, proposed: Tensor, prior: Tensor, edge_step: Tensor, trend: Tensor, pixels: Tensor, thermal: Tensor
-) -> Tensor:
-    """(rows, 4), from the network's last box, its cells' proposal, and the filter's box.
+def box(decided: Tensor, prior: Tensor, edge_step: Tensor, trend: Tensor, pixels: Tensor, thermal: Tensor) -> Tensor:
+    """(rows, 4), from the network's box and the filter's.
 
     edge_step: (rows, 2), of log scale and log shape. trend: (rows, 1), the running mean of the former.
     pixels: (rows, 2), the target's size in the camera's own.
     """
-    fineness = 2 / (2 + (_SMALL_AREA / (pixels[:, :1] * pixels[:, 1:])) ** 2)
-    scale, shape = fineness * (_SCALE_GAIN * edge_step[:, :1] + trend), fineness * _SHAPE_GAIN * edge_step[:, 1:]
+    (scale, shape), area = edge_step.split(1, 1), pixels[:, :1] * pixels[:, 1:]
+    fineness = 2 / (2 + (_SMALL / area) ** 2)
+    # Noise comes and goes, but a zoom lasts, so there even a small target's edges count.
+    lasting = _agreed(torch.cat([scale / _STEP_NOISE, trend / _TREND_NOISE], 1), 1).abs().clamp_max(1) * (area > _POINT)
+    scale = (fineness + _ZOOM_GAIN * (1 - fineness) * lasting) * (_SCALE_GAIN * scale + _MOMENTUM * trend)
+    # A neighbour widens the network's box and cold legs lower it, but a zoom changes both sides.
     scale = scale + _agreed((decided - prior)[:, 2:] - scale, _DEAD_BAND)
-    # The network holds a small target near its first size, so a zoom on one shows only in the proposal.
-    scale = scale + _PROPOSAL_GAIN * _agreed((proposed - prior)[:, 2:] - scale, _PROPOSAL_BAND).relu()
+    shape = fineness * _SHAPE_GAIN * shape
     own = prior + functional.pad(torch.cat([scale + shape, scale - shape], 1), (2, 0))
     return decided + thermal * (own - decided)
 
@@ -49,14 +53,13 @@ def box(
 def verdicts(decided: Tensor, peak: Tensor, cosine: Tensor, thermal: Tensor) -> Tensor:
     """(rows, 2): confidence and clarity, from the network's, the filter's `peak` and the edges' `cosine`."""
     likeness = (peak.clamp(0, 1.2) * (cosine / _USUAL_COSINE).clamp(0, 1.2)).sqrt().clamp_max(1)
-    confidence = torch.minimum(likeness, _VETO * decided[:, :1])
-    clarity = ((confidence - _UNCLEAR) / (_CLEAR - _UNCLEAR)).clamp(0, 1)
+    # A stride makes the target less like itself too, and the network can tell that from an occluder.
+    vouched = ((decided[:, 1:] - _VOUCHING) / (1 - _VOUCHING)).relu()
+    confidence = torch.minimum(likeness + _VOUCHED * vouched * (1 - likeness), _VETO * decided[:, :1])
+    clarity = ((torch.minimum(likeness, confidence) - _UNCLEAR) / (_CLEAR - _UNCLEAR)).clamp(0, 1)
     return decided + thermal * (torch.cat([confidence, clarity], 1) - decided)
 
 
 def _agreed(changes: Tensor, band: float) -> Tensor:
-    """(rows, 1): how far both of `changes` (rows, 2) pass `band`, the same way.
-
-    A neighbour widens the network's box and cold legs lower it, but a zoom changes both sides.
-    """
+    """(rows, 1): how far both of `changes` (rows, 2) pass `band`, the same way."""
     return (changes.amin(1, keepdim=True) - band).relu() - (-changes.amax(1, keepdim=True) - band).relu()

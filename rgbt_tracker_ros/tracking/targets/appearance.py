@@ -19,6 +19,7 @@ _RELEARN_AFTER = 1.0
 _POOR_CONFIDENCE = 0.4
 # A steady target is clearly seen and hardly changes size; then it keeps this share of its peak, and hardly leaps.
 _STEADY_CLARITY, _STEADY_GROWTH, _STEADY_PEAK, _STEADY_SHIFT = 0.7, 0.03, 0.8, 0.03
+_STEADY_AREA = 64.0  # Pixels. A smaller target is so noisy that the filter needs every frame.
 _TEMPLATE_INTERVAL = 5  # updates
 _PARALLAX_RATE, _PARALLAX_DECAY = 0.08, 0.008
 _MAX_PARALLAX_STEP = 0.3  # Target sizes. Boxes farther apart belong to different things.
@@ -117,16 +118,13 @@ class Appearance:
         return candidates
 
     def update(self, candidate: Candidate, interval: float, settings: CommonSettings) -> None:
-        """Keep what the step learnt of a candidate that is the target."""
+        """Keep what the step learnt of a candidate. The tracker has been sure of it for `interval` more seconds."""
         if not candidate.learnt:
             return
         self._assign(candidate.slots, candidate.learnt)
         interval, self._frames_unlearnt = interval * min(self._frames_unlearnt, settings.network_interval), 0
-        if (
-            settings.size_search == "network"
-            and candidate.clarity > _STEADY_CLARITY
-            and candidate.growth < _STEADY_GROWTH
-        ):
+        steady = candidate.clarity > _STEADY_CLARITY and candidate.growth < _STEADY_GROWTH
+        if steady and candidate.box.area > _STEADY_AREA and settings.size_search == "network":
             self._steady = candidate
         for name, seen in candidate.cameras.items():
             camera = self.cameras[name]

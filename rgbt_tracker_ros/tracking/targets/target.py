@@ -127,7 +127,8 @@ class Target:
         self._confidence = min(score, _JUST_UNDER * settings.uncertain_below)
         uncertain = states.state is TrackState.UNCERTAIN
         if near and score >= (_FOLLOW_ABOVE if uncertain else _LIKELY):
-            self._appearance.update(near, interval, settings)  # As far as its gate allows: it may only have changed.
+            if near.clarity:  # It may only have changed, so it is learnt as far as the step's gate allows.
+                self._appearance.update(near, 0.0, settings)
             motion.move_to(near.box if score >= _LIKELY else near.box.resized(last.width, last.height), interval)
         else:
             motion.coast(interval)
