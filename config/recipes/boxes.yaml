@@ -1,2 +1,2 @@
-# The recipe of the shipped box network. Its values are the defaults, which `rgbt-tracker train --help` lists.
+# Trains the box network, on folders of pictures. Its values are the defaults, which `rgbt-tracker train --help` lists.
 network: boxes

@@ -18,6 +18,7 @@ from rgbt_tracker_ros.tracking.step.state import Controls, State
 
 _MEMORY_RATE, _RIVALS_RATE, _HABIT_RATE = 0.08, 0.6, 0.15
 _LAYOUT_SHARE = 0.25  # of the filter's rate
+_CUE_GAIN = 20  # brings the edges' steps to about 1
 _NEAR = 0.04  # Sigma, as a share of the crop, of where the filter's peak may lie from the proposed centre.
 
 
@@ -98,68 +99,92 @@ class BoxEstimator:
         state: State,
         field: Field,
     ) -> tuple[Estimate, Findings]:
-        size, log_size = controls.size, controls.size.log()
-        is_thermal = torch.cat([torch.full_like(size[:, :1, :1], float(camera == "thermal")) for camera in crops], 1)
-        resolution = (field.pixels_across(controls.resolution) * (FIELD / PIXELS)).clamp_max(2).log()
-        context = torch.cat([log_size + 1.4, resolution, is_thermal, controls.doubt, state["habits"]], -1).flatten(0, 1)
+        size, rows = controls.size, Controls(*(each.flatten(0, 1) for each in controls))
+        flags = [torch.full_like(size[:, :1, :1], float(camera == "thermal")) for camera in crops]
+        is_thermal, habits = torch.cat(flags, 1).flatten(0, 1), state["habits"].flatten(0, 1)
+        resolution = (field.pixels_across(controls.resolution) * (FIELD / PIXELS)).clamp_max(2).log().flatten(0, 1)
+        context = torch.cat([rows.size.log() + 1.4, resolution, is_thermal, rows.doubt, habits], 1)
+        proposals, response = self._propose(embedded, seen, state, field, rows.bounds, context)
+
+        place, pooling, scores = _choose(proposals, response, is_thermal, controls)
+        hidden = (proposals.hidden @ pooling)[..., 0]
+        proposed = field.to_crop((proposals.boxes @ pooling)[..., 0] + functional.pad(rows.size.log(), (2, 0)))
+        # A thermal filter's peak is in the chosen cell. A colour one's is sought near the proposed centre.
+        aim = proposed.detach()[:, :2] + is_thermal * (place - proposed.detach()[:, :2])
+        centre, peak = _peak_near(seen.response.flatten(0, 1), aim, _NEAR * (1 + is_thermal))
+
+        grey, layouts = _grey(crops), torch.stack([state["first_layout"], state["layout"]], 2).flatten(0, 1)
+        layout = self._edges.describe(grey, centre, rows.size)
+        changes, cosines = self._edges.align(layout, layouts, state["layout_variance"].flatten(0, 1))
+        cues, evidence = _evidence(centre / rows.size, peak.clamp(-1, 2), scores, changes, cosines, habits)
+        prior, context = torch.cat([centre, rows.size.log()], 1), torch.cat([rows.growth, context], 1)
+        decided, logits = self.network.decide(hidden, context, prior, proposed, state["bias"].flatten(0, 1), evidence)
+
+        trend = habits[:, -2:-1] / _CUE_GAIN
+        box = thermal.box(decided, prior, changes[:, 1], trend, rows.size * rows.resolution, is_thermal)
+        verdicts = thermal.verdicts(logits.sigmoid(), peak, cosines.amax(1), is_thermal)
+        weight = shares(_by_camera(verdicts[:, :1] * scores[:, :1], size), controls.trust)
+        answers = (_by_camera(each, size) for each in (box, *verdicts.split(1, 1), scores[:, :1], peak))
+        rivals = torch.cat([response, proposals.likeness.reshape(-1, 1, CELLS, CELLS)], 1)
+        findings = Findings(field, embedded[1], rivals, proposals, proposed, decided, logits, grey, cues)
+        return Estimate._make([*answers, weight]), findings
+
+    def _propose(
+        self,
+        embedded: tuple[Tensor, Tensor],
+        seen: Correlation,
+        state: State,
+        field: Field,
+        bounds: Tensor,
+        context: Tensor,
+    ) -> tuple[Proposals, Tensor]:
+        """Each cell's proposal, and the filter's response on the cells, (rows, 1, 12, 12)."""
         # In training, the response stays where the field's centre is, so that it tells the cells which, and not where.
         response = field.cut(seen.response.clamp(-1, 2).flatten(0, 1)[:, None], 2 * CELLS, moves=False)
         fine_maps = torch.cat([response, field.cut(seen.likelihood.flatten(0, 1)[:, None], 2 * CELLS)], 1)
-        maps = torch.cat([_inside_image(controls.bounds.flatten(0, 1), field), state["rivals"].flatten(0, 1)], 1)
+        maps = torch.cat([_inside_image(bounds, field), state["rivals"].flatten(0, 1)], 1)
         memories = torch.cat([state["first_memory"], state["memory"]], 2).flatten(0, 1)
-        proposals = self.network.propose(*embedded, memories, fine_maps, maps, context)
+        return self.network.propose(*embedded, memories, fine_maps, maps, context), functional.max_pool2d(response, 2)
 
-        # The cameras choose one place together. Each then fits its own box there.
-        scores = _by_camera(proposals.logits.detach().sigmoid()[:, 0], size)
-        is_thermal, coarse_response = is_thermal.flatten(0, 1), functional.max_pool2d(response, 2)
-        choices = _by_camera(thermal.choices(scores.flatten(0, 1), coarse_response, is_thermal), size)
-        fused = fuse(choices, shares(scores.amax(2, keepdim=True), controls.trust))
-        near = _neighbours(size)[fused.argmax(2)]
-        chosen = scores * near
-        score, rival = chosen.amax(2, keepdim=True), (scores - chosen).amax(2, keepdim=True)
-        pooling = chosen * chosen + 1e-8 * near
-        pooling = (pooling / pooling.sum(2, keepdim=True)).flatten(0, 1)[..., None]
-        hidden = (proposals.hidden @ pooling)[..., 0]
-        proposed = field.to_crop((proposals.boxes @ pooling)[..., 0] + functional.pad(log_size.flatten(0, 1), (2, 0)))
 
-        cells = int(seen.response.shape[-1])
-        lags = (torch.arange(cells, device=size.device, dtype=size.dtype) - cells // 2) / cells
-        # A thermal filter's peak is in the chosen cell. A colour one's is sought near the proposed centre.
-        aim = proposed.detach()[:, :2]
-        aim = aim + is_thermal * (_places(size)[fused.argmax(2)].expand_as(size).flatten(0, 1) - aim)
-        gaps = (lags - _by_camera(aim, size)[..., None]) / (_NEAR * (1 + _by_camera(is_thermal, size)[..., None]))
-        centre, peak = find_peak((seen.response.relu() + 0.01) * outer(torch.exp(-0.5 * gaps * gaps)), seen.response)
-        grey, row_centres, row_sizes = _grey(crops), centre.flatten(0, 1), size.flatten(0, 1)
-        layouts = torch.stack([state["first_layout"], state["layout"]], 2).flatten(0, 1)
-        layout = self._edges.describe(grey, row_centres, row_sizes)
-        changes, cosines = self._edges.align(layout, layouts, state["layout_variance"].flatten(0, 1))
-        changes, scores = changes.flatten(1), torch.cat([peak.clamp(-1, 2), score, rival], -1).flatten(0, 1)
-        # How far it leapt, how much it changed, and how it grew, each about 0 on average. Beside their running means
-        # they tell an event in a calm scene from the usual course of a wild one.
-        leap = (row_centres / row_sizes).abs().sum(1, keepdim=True)
-        surprises = torch.cat([leap, (scores[:, :1] - 1).abs(), 1 - cosines[:, 1], 1 - scores[:, 1:2]], 1)
-        cues = torch.cat([(surprises + 0.01).log() + 2, (20 * changes[:, 2:]).tanh()], 1).detach()
-        news = cues[:, :4] - context[:, -HABITS : 4 - HABITS]
-        evidence = torch.cat([changes, cues[:, :4], news, cosines.flatten(1), scores, leap.clamp_max(2)], 1)
-        prior = torch.cat([centre, log_size], -1).flatten(0, 1)
-        context = torch.cat([controls.growth.flatten(0, 1), context], 1)
-        decided, logits = self.network.decide(hidden, context, prior, proposed, state["bias"].flatten(0, 1), evidence)
+def _choose(proposals: Proposals, response: Tensor, is_thermal: Tensor, controls: Controls) -> tuple[Tensor, ...]:
+    """The cameras choose one cell together. Each then fits its own box there.
 
-        verdicts = thermal.verdicts(logits.sigmoid(), scores[:, :1], cosines.amax(1), is_thermal)
-        confidence, clarity = _by_camera(verdicts, size).split(1, -1)
-        box = thermal.box(
-            decided,
-            prior,
-            changes[:, 2:],
-            context[:, -2:-1] / 20,
-            (size * controls.resolution).flatten(0, 1),
-            is_thermal,
-        )
-        weight = shares(confidence * score, controls.trust)
-        likeness = proposals.likeness.reshape(-1, 1, CELLS, CELLS)
-        rivals = torch.cat([coarse_response, likeness], 1)
-        estimate = Estimate(_by_camera(box, size), confidence, clarity, score, peak, weight)
-        return estimate, Findings(field, embedded[1], rivals, proposals, proposed, decided, logits, grey, cues)
+    For each row: that cell's place (2); weights (144, 1) of the cells around it; the best score there, and elsewhere.
+    """
+    size, scores = controls.size, proposals.logits.detach().sigmoid()[:, 0]
+    weights = shares(_by_camera(scores.amax(1, keepdim=True), size), controls.trust)
+    choices = fuse(_by_camera(thermal.choices(scores, response, is_thermal), size), weights)
+    best = choices.argmax(2).expand(size.shape[:2]).flatten()
+    near = _neighbours(size)[best]
+    chosen = scores * near
+    pooling = chosen * chosen + 1e-8 * near
+    best_scores = torch.stack([chosen.amax(1), (scores - chosen).amax(1)], 1)
+    return _places(size)[best], (pooling / pooling.sum(1, keepdim=True))[..., None], best_scores
+
+
+def _peak_near(response: Tensor, aim: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor]:
+    cells = int(response.shape[-1])
+    lags = (torch.arange(cells, device=aim.device, dtype=aim.dtype) - cells // 2) / cells
+    gaps = (lags - aim[..., None]) / sigma[..., None]
+    return find_peak((response.relu() + 0.01) * outer(torch.exp(-0.5 * gaps * gaps)), response)
+
+
+def _evidence(
+    shift: Tensor, peak: Tensor, scores: Tensor, changes: Tensor, cosines: Tensor, habits: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The cues, and all that the decider is told beside the cells' features. `shift` is in target sizes.
+
+    The cues are how far it leapt, how much it changed, and how it grew, each about 0 on average. Beside their running
+    means they tell an event in a calm scene from the usual course of a wild one.
+    """
+    leap = shift.abs().sum(1, keepdim=True)
+    surprises = torch.cat([leap, (peak - 1).abs(), 1 - cosines[:, 1], 1 - scores[:, :1]], 1)
+    cues = torch.cat([(surprises + 0.01).log() + 2, (_CUE_GAIN * changes[:, 1]).tanh()], 1).detach()
+    news = (cues - habits)[:, :4]
+    return cues, torch.cat(
+        [changes.flatten(1), cues[:, :4], news, cosines.flatten(1), peak, scores, leap.clamp_max(2)], 1
+    )
 
 
 def _grey(crops: Crops) -> Tensor:
