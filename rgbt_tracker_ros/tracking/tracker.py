@@ -27,6 +27,7 @@ class Tracker:
         self._runner = runner
         self._settings: CommonSettings = getattr(settings, name)
         self._target: Target | None = None
+        self._compiled: set[tuple[str, ...]] = set()
 
     def init(self, frame: Frame, box: Box) -> None:
         """Follow the target in `box`. After a ValueError the current track goes on."""
@@ -36,6 +37,7 @@ class Tracker:
         if all(frame.image(camera) is None for camera in self.cameras):
             raise ValueError(f"the {self.name} tracker needs an image from {' or '.join(self.cameras)} to start")
         self._target = Target(self._runner, self.cameras, frame, box, self._settings)
+        self._compile(tuple(frame.images(self.cameras)))  # Now, and not in the middle of the track.
 
     def update(self, frame: Frame) -> TrackResult:
         """Find the target in the next frame."""
@@ -54,14 +56,20 @@ class Tracker:
 
     def warm_up(self) -> None:
         """Pay the first calls' costs now, on a made-up scene, for each set of cameras. It forgets any target."""
+        for count in range(len(self.cameras)):
+            for cameras in combinations(self.cameras, count + 1):
+                self._compile(cameras)
+        self._target = None
+
+    def _compile(self, cameras: tuple[str, ...]) -> None:
+        if cameras in self._compiled:
+            return
         picture, box = np.zeros((96, 96, 3), np.uint8), Box(38, 38, 20, 20)
         picture[40:56, 40:56] = 200
         frame = Frame(picture, picture[..., 0])
-        for count in range(len(self.cameras)):
-            for cameras in combinations(self.cameras, count + 1):
-                images = {name: CameraImage(frame, name, image) for name, image in frame.images(cameras).items()}
-                Appearance(self._runner, self.cameras, frame.reference, box).warm_up(images, self._settings)
-        self._target = None
+        images = {name: CameraImage(frame, name, image) for name, image in frame.images(cameras).items()}
+        Appearance(self._runner, self.cameras, frame.reference, box).warm_up(images, self._settings)
+        self._compiled.add(cameras)
 
 
 def _check_frame(frame: Frame) -> None:

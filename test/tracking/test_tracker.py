@@ -249,10 +249,14 @@ def test_the_network_rests_on_a_steady_target_and_wakes_when_it_goes(name, monke
     monkeypatch.setattr(OnnxRunner, "run", lambda self, *given: calls.append(given[0]) or run(self, *given))
     boxes = [Box(100 + step, 90, 32, 32) for step in range(31)]
     scene = [(stage((LOOK, box)), box) for box in boxes]
-    follow(create_tracker(name, "cpu", settings=NodeSettings().updated({f"{name}.network_interval": 1})), scene)
-    assert (calls.count("track"), calls.count("locate")) == (30, 0)
+    tracker = create_tracker(name, "cpu")
+    tracker.warm_up()
     for length in (28, 29, 30):
         calls.clear()
-        follow(tracker := create_tracker(name, "cpu"), scene[:length])
+        follow(tracker, scene[:length])
         assert calls.count("track") < length / 2
         assert tracker.update(stage()).state is TrackState.UNCERTAIN
+    calls.clear()
+    tracker.configure(NodeSettings().updated({f"{name}.network_interval": 1}))
+    follow(tracker, scene)
+    assert (calls.count("track"), calls.count("locate")) == (30, 0)
