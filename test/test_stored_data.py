@@ -7,6 +7,7 @@ import pytest
 from tracker_tools import follow, walk
 
 from rgbt_tracker_ros import create_tracker
+from rgbt_tracker_ros.cli.main import main
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings, read_parameters
 from rgbt_tracker_ros.rig.calibration import Calibration
 from rgbt_tracker_ros.training import run_folder
@@ -58,8 +59,6 @@ def test_its_calibration_opens(stored):
 
 
 def test_its_boxes_get_the_score_of_its_results(stored, shared_data, tmp_path):
-    from rgbt_tracker_ros.cli.main import main
-
     sequence, boxes = shared_data / "rgbt" / "rgbt234_elecbike3", stored / "eval" / "boxes" / "rgbt"
     assert main(["eval", str(sequence), "--results", str(boxes), "--jobs", "1", "--out", str(tmp_path)]) == 0
     then, now = (json.loads((each / "results.json").read_text()) for each in (stored / "eval", tmp_path))

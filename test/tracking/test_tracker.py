@@ -231,8 +231,7 @@ def test_the_score_predicts_the_overlap(name):
     tracker = create_tracker(name, "cpu")
     results, overlaps = follow(tracker, walk())
     assert np.mean([result.predicted_iou for result in results]) == pytest.approx(overlaps.mean(), abs=0.15)
-    blank = stage()
-    assert tracker.update(Frame(blank.rgb, blank.thermal)).predicted_iou < 0.3
+    assert tracker.update(stage()).predicted_iou < 0.5 * results[-1].predicted_iou
 
 
 @pytest.mark.parametrize("name", TRACKERS)

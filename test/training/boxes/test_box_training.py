@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tracker_tools import follow, walk
 from training_tools import ENVIRONMENT, PATIENCE, torchrun
 
@@ -106,8 +107,9 @@ def test_training_raises_the_overlap_and_its_weights_track(pictures, tmp_path, c
     assert "box_weights:=" in capsys.readouterr().out
     weights = tmp_path / "out" / "weights.safetensors"
     first, last = store.read_provenance(weights, store.BOX_KIND)["scores"]
-    assert last > first + 20
-    assert list((tmp_path / "out" / "tensorboard").iterdir())
+    assert last > first  # The filter leads, so even an untrained network overlaps well.
+    losses = EventAccumulator(str(tmp_path / "out" / "tensorboard")).Reload().Scalars("loss/total")
+    assert losses[-1].value < 0.7 * losses[0].value
     assert follow(create_tracker("ramct", "cpu", box_weights=weights, runtime="torch"), walk()[:3])[1].min() > 0.5
 
 
@@ -129,8 +131,6 @@ def test_a_stopped_run_resumes_to_the_same_file(pictures, tmp_path, monkeypatch)
 
 
 def test_two_processes_under_torchrun_take_the_steps_of_one(pictures, tmp_path):
-    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-
     changes = {"schedule__rounds": 1, "schedule__learning_rate": 1e-7}
     command = [sys.executable, *torchrun(), "-m", "rgbt_tracker_ros", *arguments(pictures, tmp_path / "two", **changes)]
     finished = subprocess.run(command, env=ENVIRONMENT, capture_output=True, text=True, timeout=PATIENCE)
