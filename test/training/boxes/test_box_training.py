@@ -103,6 +103,7 @@ def test_any_kind_of_labels_makes_scenes_for_both_cameras(pictures, only):
 def test_training_raises_the_overlap_and_its_weights_track(pictures, tmp_path, capsys):
     store.save_box_network(start := tmp_path / "untrained", store.untrained_box_network(), {})
     budget = {"schedule__rounds": 20, "schedule__batch": 8, "checks__scenes": 16, "checks__interval": 20}
+    budget["schedule__learning_rate"] = 0.02  # The whole run lies within the warm-up.
     assert main(arguments(pictures, tmp_path / "out", start=start, **budget)) == 0
     assert "box_weights:=" in capsys.readouterr().out
     weights = tmp_path / "out" / "weights.safetensors"
