@@ -23,7 +23,7 @@ from rgbt_tracker_ros.weights.store import (
 )
 
 
-@pytest.mark.parametrize("name", shipped_recipes())
+@pytest.mark.parametrize("name", [name for name in shipped_recipes() if name != "boxes"])  # It has tests of its own.
 def test_every_recipe_trains_weights_that_track_with_no_setting(name, recordings, cached, tmp_path):
     epochs = min(load_recipe(name).schedule.epochs, 1)
     recipe = quick(name, views__pixels=32, schedule__epochs=epochs, checks__keep="last")
@@ -64,7 +64,7 @@ def test_a_run_resumes_exactly_from_the_middle_of_an_epoch(name, recordings, cac
         return lesson(self, step)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         patch.setattr(loop.Lessons, "__getitem__", interrupted)
         train(recordings, recipe, tmp_path / "parts", 0, cached)
     assert Checkpoint.load(tmp_path / "parts" / loop.CHECKPOINT_NAME).step == 7
