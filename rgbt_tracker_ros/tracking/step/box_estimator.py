@@ -7,13 +7,30 @@ from torch import Tensor
 from torch.nn import functional
 
 from rgbt_tracker_ros.tracking.step import thermal
-from rgbt_tracker_ros.tracking.step.box_network import CELLS, FIELD, HABITS, PIXELS, BoxNetwork, Proposals, cell_places
+from rgbt_tracker_ros.tracking.step.box_network import (
+    CELLS,
+    FIELD,
+    HABITS,
+    PIXELS,
+    BoxNetwork,
+    Proposals,
+    cell_grid,
+    cell_places,
+)
 from rgbt_tracker_ros.tracking.step.correlation import Correlation
 from rgbt_tracker_ros.tracking.step.edges import EdgeLayouts
 from rgbt_tracker_ros.tracking.step.estimate import Estimate, fuse, shares
 from rgbt_tracker_ros.tracking.step.features import Crops
 from rgbt_tracker_ros.tracking.step.field import Field
-from rgbt_tracker_ros.tracking.step.sampling import blend, cell_centres, find_peak, outer, resample, tents
+from rgbt_tracker_ros.tracking.step.sampling import (
+    blend,
+    cell_centres,
+    find_peak,
+    outer,
+    resample,
+    response_lags,
+    tents,
+)
 from rgbt_tracker_ros.tracking.step.state import Controls, State
 
 _MEMORY_RATE, _RIVALS_RATE, _HABIT_RATE = 0.08, 0.6, 0.15
@@ -160,13 +177,11 @@ def _choose(proposals: Proposals, response: Tensor, is_thermal: Tensor, controls
     chosen = scores * near
     pooling = chosen * chosen + 1e-8 * near
     best_scores = torch.stack([chosen.amax(1), (scores - chosen).amax(1)], 1)
-    return _places(size)[best], (pooling / pooling.sum(1, keepdim=True))[..., None], best_scores
+    return cell_grid(size).T[best], (pooling / pooling.sum(1, keepdim=True))[..., None], best_scores
 
 
 def _peak_near(response: Tensor, aim: Tensor, sigma: Tensor) -> tuple[Tensor, Tensor]:
-    cells = int(response.shape[-1])
-    lags = (torch.arange(cells, device=aim.device, dtype=aim.dtype) - cells // 2) / cells
-    gaps = (lags - aim[..., None]) / sigma[..., None]
+    gaps = (response_lags(int(response.shape[-1]), aim) - aim[..., None]) / sigma[..., None]
     return find_peak((response.relu() + 0.01) * outer(torch.exp(-0.5 * gaps * gaps)), response)
 
 
@@ -201,11 +216,6 @@ def _inside_image(bounds: Tensor, field: Field) -> Tensor:
     low, high = (field.from_crop(corner, corner)[0][..., None] for corner in bounds.split(2, 1))
     centres = cell_places(bounds)
     return outer((torch.minimum(centres - low, high - centres) * (CELLS / FIELD) + 0.5).clamp(0, 1))[:, None]
-
-
-def _places(like: Tensor) -> Tensor:
-    """(144, 2): where each cell lies."""
-    return torch.stack([cell_places(like).repeat(CELLS), cell_places(like)[:, None].expand(-1, CELLS).flatten()], 1)
 
 
 def _neighbours(like: Tensor) -> Tensor:

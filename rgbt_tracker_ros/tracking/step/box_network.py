@@ -45,6 +45,12 @@ def cell_places(like: Tensor) -> Tensor:
     return FIELD * cell_centres(CELLS, like)
 
 
+def cell_grid(like: Tensor) -> Tensor:
+    """(2, 144): the x and the y of each cell."""
+    places = cell_places(like)
+    return torch.stack([places.repeat(CELLS), places[:, None].expand(-1, CELLS).flatten()])
+
+
 class _Block(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -119,8 +125,7 @@ class BoxNetwork(nn.Module):
         votes = ((_SHARPNESS * unit(memories, -1)) @ keys.flatten(2)).exp()
         totals = self.point_groups @ votes + math.exp(_SHARPNESS * _NO_MATCH)
         likeness = totals.log() * (2 / _SHARPNESS) - 2 * _NO_MATCH
-        centres = cell_places(keys)
-        places = torch.stack([centres.repeat(CELLS), centres[:, None].expand(-1, CELLS).flatten()])
+        places = cell_grid(keys)
         # Only the first memory says where in the box a cell lies. The recent one would hand on the last box's errors.
         layers = [votes[:, : _POINTS**2] / totals[:, :1], likeness, maps, (4 * places.abs()).expand(len(keys), -1, -1)]
         matches = torch.cat([layer.reshape(len(keys), -1, CELLS, CELLS) for layer in layers], 1)

@@ -4,11 +4,10 @@ A layout is a small grid of oriented edge strengths. Its derivatives by size and
 so one Gauss-Newton step measures them all, with no stack of rescaled crops. It is finer than the box network's cells.
 """
 
-import math
-
 import torch
 from torch import Tensor
 
+from rgbt_tracker_ros.tracking.step.features import voting_matrix
 from rgbt_tracker_ros.tracking.step.sampling import cell_centres, resample, tents
 
 _PATCH, _CONTEXT = 40, 1.5  # The patch's side in pixels, and in target sizes.
@@ -36,8 +35,7 @@ class EdgeLayouts:
         inner = torch.tensor([0.0, *[1.0] * (_PATCH - 2), 0.0])[:, None]
         self._smooth = ((after + before + 2 * torch.eye(_PATCH)) * inner).to(device)
         self._slope = ((after - before) * inner).to(device)
-        angles = torch.arange(_BINS) * 2 * math.pi / _BINS
-        self._voting = torch.stack([angles.cos(), angles.sin(), -angles[1].cos().expand(_BINS)], 1).to(device)
+        self._voting = voting_matrix(_BINS).to(device)
         taper = torch.hann_window(_CELLS + 2, periodic=False)[1:-1].sqrt()
         self._window = torch.outer(taper, taper).flatten().repeat(_BINS).to(device)
         self._prior = torch.diag(torch.tensor(_PRIOR)).to(device)

@@ -79,9 +79,7 @@ class Hog:
         self._slope = grid.constant(_tents(place, centres + 0.5, 1.0) - _tents(place, centres - 0.5, 1.0))
         self._pool = grid.constant(_tents(centres.T[0] / 2, cells[:, None] + 0.5, 1.0))
         self._block = grid.constant(_tents(cells, cells[:, None], 2.0))
-        # A gradient votes for the two directions within one bin of its own.
-        angles = torch.arange(_HOG_BINS) * 2 * math.pi / _HOG_BINS
-        self._voting = grid.constant(torch.stack([angles.cos(), angles.sin(), -angles[1].cos().expand(_HOG_BINS)], 1))
+        self._voting = grid.constant(voting_matrix(_HOG_BINS))
 
     def __call__(self, crops: Crops) -> Tensor:
         image = crops["thermal"]
@@ -91,6 +89,12 @@ class Hog:
         histograms = self._pool @ (votes @ self._pool.T)
         energy = self._block @ (histograms * histograms).sum(2, keepdim=True) @ self._block.T
         return (histograms / (energy + _HOG_NOISE**2).sqrt()).clamp_max(_HOG_CLIP)
+
+
+def voting_matrix(bins: int) -> Tensor:
+    """(bins, 3), for a gradient's x, y and length. It votes for the two directions within one bin of its own."""
+    angles = torch.arange(bins) * 2 * math.pi / bins
+    return torch.stack([angles.cos(), angles.sin(), -angles[1].cos().expand(bins)], 1)
 
 
 def _tents(places: Tensor, centres: Tensor, reach: float) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 
 from rgbt_tracker_ros.tracking.step.correlation import Correlation
 from rgbt_tracker_ros.tracking.step.estimate import Estimate, shares
-from rgbt_tracker_ros.tracking.step.sampling import cell_centres, find_peak, outer, resample
+from rgbt_tracker_ros.tracking.step.sampling import cell_centres, find_peak, outer, resample, response_lags
 from rgbt_tracker_ros.tracking.step.state import Controls
 
 _PRIOR_WIDTH = 1.5  # Sigma of the motion prior, in target sizes.
@@ -16,7 +16,7 @@ def estimate(seen: Correlation, controls: Controls, colour_weights: list[float])
     """`colour_weights` has each camera's weight of its histogram beside its response."""
     response, size = seen.response, controls.size
     cells = int(response.shape[-1])
-    lags = (torch.arange(cells, device=size.device, dtype=size.dtype) - cells // 2) / cells
+    lags = response_lags(cells, size)
     scores = response
     if any(colour_weights):
         gaps = (lags[:, None] - cell_centres(cells, size)) / size[..., None, None]

@@ -12,6 +12,11 @@ def cell_centres(cells: int, like: Tensor) -> Tensor:
     return (torch.arange(cells, device=like.device, dtype=like.dtype) + 0.5) / cells - 0.5
 
 
+def response_lags(cells: int, like: Tensor) -> Tensor:
+    """(cells,): the displacement that each cell of a response stands for, along one side."""
+    return (torch.arange(cells, device=like.device, dtype=like.dtype) - cells // 2) / cells
+
+
 def tents(places: Tensor, cells: int) -> Tensor:
     """(..., cells): the weights that interpolate linearly at `places` (...). They fade to 0 outside the map."""
     return (1 - (places[..., None] * cells - cell_centres(cells, places) * cells).abs()).relu()
