@@ -91,7 +91,7 @@ def _replaced(settings: SettingsT, changes: Mapping[str, Any], prefix: str) -> S
 def _checked(name: str, value: Any, default: Any, rule: Rule) -> Any:
     kind = type(default)
     if kind is float and type(value) is int:
-        value = float(value)
+        value = float(value) if abs(value) < 1e308 else math.inf
     if kind is tuple and isinstance(value, list):
         value = tuple(value)
     # YAML reads a bare off as false.

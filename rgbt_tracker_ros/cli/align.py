@@ -9,17 +9,19 @@ edges should lie on the picture's own. Where the evidence is weak it says why, a
 """
 
 import argparse
-import math
 from pathlib import Path
 
 import cv2
 from tqdm import tqdm
 
 from rgbt_tracker_ros.data.sources import Recording, SourceOptions, open_source
+from rgbt_tracker_ros.files import check_inputs_survive, write_whole
 from rgbt_tracker_ros.rig.alignment.estimate import align
 from rgbt_tracker_ros.rig.alignment.footage import MAX_SECONDS, collect
 from rgbt_tracker_ros.rig.alignment.picture import check_picture
+from rgbt_tracker_ros.rig.camera_info import is_rectified
 from rgbt_tracker_ros.rig.lens import Lens
+from rgbt_tracker_ros.rig.pairs import MAX_CLOCK_OFFSET
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,9 +50,10 @@ def run(args: argparse.Namespace) -> int:
     for path in (args.out, picture):
         if path.exists() and not args.overwrite:
             raise ValueError(f"{path} exists: choose another --out, or give --overwrite")
-    if args.time_offset is not None and not math.isfinite(args.time_offset):
-        raise ValueError(f"--time-offset must be finite, not {args.time_offset}")
+    if args.time_offset is not None and not abs(args.time_offset) <= MAX_CLOCK_OFFSET:
+        raise ValueError(f"--time-offset must be finite and within {MAX_CLOCK_OFFSET:.0f} s, not {args.time_offset}")
     recording = open_source(args.source, SourceOptions(args.rgb_topic, args.thermal_topic, rate=args.rate))
+    check_inputs_survive(recording.files(), (args.out, picture))
     if len(recording.cameras) < 2:
         raise ValueError(f"{recording.path} has only the {recording.cameras[0]} camera, and aligning needs both")
     lenses = {} if args.rectified else _lenses(recording)
@@ -60,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     alignment = align(rgb, thermal, args.time_offset)
 
     args.out.parent.mkdir(parents=True, exist_ok=True)
-    picture.write_bytes(cv2.imencode(".png", check_picture(alignment))[1].tobytes())
+    write_whole(picture, cv2.imencode(".png", check_picture(alignment))[1].tobytes())
     alignment.calibration.save(args.out)
     spread = "not measured" if alignment.offset_spread is None else f"within {alignment.offset_spread:.3f} s"
     print(f"homography:  standard error {alignment.uncertainty:.1f} pixels in 640")
@@ -75,6 +78,6 @@ def _lenses(recording: Recording) -> dict[str, Lens]:
     topics = getattr(recording, "topics", {})
     lenses = {}
     for camera, info in recording.camera_infos().items():
-        if Lens.is_in(info) and "image_rect" not in topics.get(camera, ""):
+        if Lens.is_in(info) and not is_rectified(topics.get(camera, "")):
             lenses[camera] = Lens.from_camera_info(info)
     return {camera: lens for camera, lens in lenses.items() if lens.distorts}

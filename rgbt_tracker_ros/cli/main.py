@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import logging
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -12,7 +13,7 @@ SUBCOMMANDS = {
     "demo": "run the node on a generated scene and leave a video",
     "track": "follow a target through a folder, videos or a bag",
     "align": "estimate the homography and time offset between the two cameras",
-    "to-bag": "write a sequence as an MCAP bag",
+    "to-bag": "write a sequence as a ROS 2 bag",
     "eval": "score a tracker on recordings or benchmarks",
     "bench": "time the trackers on this machine",
     "ablate": "measure what each part of a tracker contributes",
@@ -37,6 +38,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     name = overview.parse_args(arguments[:1]).subcommand
     logging.basicConfig(format="%(message)s")
     logging.getLogger("rgbt_tracker_ros").setLevel(logging.INFO)
+    # So that a kill, or a terminal that closes, cleans up as Ctrl-C does. nohup's choice stands.
+    ending = [number for number in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(number) == signal.SIG_DFL]
+    for number in ending:
+        signal.signal(number, signal.default_int_handler)
     try:
         module = importlib.import_module(f"rgbt_tracker_ros.cli.{name.replace('-', '_')}")
         parser = argparse.ArgumentParser(
@@ -53,6 +58,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print(f"rgbt-tracker {name}: interrupted", file=sys.stderr)
         return 130
+    finally:
+        for number in ending:
+            signal.signal(number, signal.SIG_DFL)
     print(f"rgbt-tracker {name}: error: {cause}", file=sys.stderr)
     return 2
 

@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from rgbt_tracker_ros.data.layouts import BENCHMARKS
 from rgbt_tracker_ros.data.recording import SourceOptions
+from rgbt_tracker_ros.files import parse_yaml
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.frame import CAMERAS
@@ -97,6 +96,6 @@ def _assignment(text: str, settings: NodeSettings) -> tuple[str, Any]:
     current = settings.values().get(name)
     try:
         # PyYAML would read 1e-4 as text, and the text "off" as false.
-        return name, type(current)(value) if isinstance(current, str | float) else yaml.safe_load(value)
-    except (ValueError, yaml.YAMLError) as error:
-        raise ValueError(f"{name} cannot be {value!r}") from error
+        return name, type(current)(value) if isinstance(current, str | float) else parse_yaml(value)
+    except ValueError as error:
+        raise ValueError(f"{name} cannot be {value[:80]!r}") from error

@@ -1,4 +1,4 @@
-"""Write a sequence as an MCAP bag, ground truth included.
+"""Write a sequence as a ROS 2 bag, ground truth included.
 
     rgbt-tracker to-bag RGBT234/aftertree aftertree_bag
 
@@ -21,6 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--compress", choices=("png", "jpeg"), help="write CompressedImage; png loses nothing, and holds 16 bits"
     )
+    parser.add_argument(
+        "--storage", choices=("mcap", "sqlite3"), default="mcap", help="default: mcap; stock Humble plays only sqlite3"
+    )
     add_source_options(parser, truth=True, calibration=False)
 
 
@@ -28,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
     recording = open_source(args.source, source_options(args))
     images = sum(len(recording.timeline.image_stamps[camera]) for camera in recording.cameras)
     with tqdm(total=images, unit="image", desc=recording.name, disable=None) as progress:
-        write_bag(recording, args.bag, args.compress, progress.update)
+        write_bag(recording, args.bag, args.compress, progress.update, args.storage)
     labels = "with" if recording.truth else "without"
     print(f"{args.bag}: {len(recording)} frames of {' and '.join(recording.cameras)}, {labels} ground truth")
     return 0

@@ -12,6 +12,7 @@ import csv
 import itertools
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
 
 from tqdm import tqdm
@@ -24,11 +25,12 @@ from rgbt_tracker_ros.cli.options import (
     source_options,
 )
 from rgbt_tracker_ros.data.sources import Recording, open_source
+from rgbt_tracker_ros.files import check_inputs_survive, replacing
 from rgbt_tracker_ros.pipeline.loading import load_tracker
 from rgbt_tracker_ros.pipeline.offline import track_images
 from rgbt_tracker_ros.pipeline.output import Output
 from rgbt_tracker_ros.pipeline.overlay import Overlay
-from rgbt_tracker_ros.pipeline.settings import NodeSettings, write_parameters
+from rgbt_tracker_ros.pipeline.settings import NodeSettings, parameter_text
 from rgbt_tracker_ros.pipeline.video import VideoFile
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS
 from rgbt_tracker_ros.tracking.box import Box
@@ -57,6 +59,10 @@ def run(args: argparse.Namespace) -> int:
     if settings.reference_camera == "auto" and settings.reference not in recording.cameras:
         settings = settings.updated({"reference_camera": recording.reference})
     settings = settings.updated({"initial_box": list(args.box or settings.first_box or _first_label(recording))})
+    inputs = recording.files()
+    if args.params_file and args.params_file.expanduser().read_bytes() != parameter_text(settings.values()).encode():
+        inputs.append(args.params_file.expanduser())
+    check_inputs_survive(inputs, (args.out / name for name in _FILES))
     tracker = load_tracker(settings)
 
     images = ((i.camera, i.stamp_ns, i.message or i, i.arrival) for i in recording.images())
@@ -79,21 +85,34 @@ def _first_label(recording: Recording) -> Box:
 
 
 def _write(outputs: Iterable[tuple[int, Output]], folder: Path, settings: NodeSettings, rate: float | None) -> Counter:
-    """Returns how many frames had each state. No `rate` means no video."""
-    boxes_path, video_path, parameters_path = (folder / name for name in _FILES)
+    """Returns how many frames had each state. No `rate` means no video.
+
+    A run that is interrupted leaves what it has so far, unless that would replace an earlier run's files.
+    """
+    paths = [folder / name for name in _FILES]
     folder.mkdir(parents=True, exist_ok=True)
-    video_path.unlink(missing_ok=True)
-    write_parameters(parameters_path, settings.values())
     states: Counter[str] = Counter()
-    overlay = Overlay()
-    with boxes_path.open("w", newline="") as file, VideoFile(video_path, rate or 1.0) as video:
-        table = csv.writer(file, lineterminator="\n")
+    overlay, interruption = Overlay(), None
+    with ExitStack() as files:
+        boxes_path, parameters_path = (files.enter_context(replacing(path)) for path in paths[::2])
+        parameters_path.write_text(parameter_text(settings.values()), encoding="utf-8")
+        video = files.enter_context(VideoFile(files.enter_context(replacing(paths[1])), rate)) if rate else None
+        table = csv.writer(files.enter_context(boxes_path.open("w", newline="")), lineterminator="\n")
         table.writerow(_COLUMNS)
-        for index, output in outputs:
-            seconds, rest = divmod(max(output.stamp, 0), NANOSECONDS)
-            numbers = (f"{value:.4f}" for value in (*output.box, output.confidence))
-            table.writerow((index, f"{seconds}.{rest:09d}", *numbers, output.state.value))
-            states[output.state.value] += 1
-            if rate:
-                video.write(overlay.draw(output.frame, output.result))
+        try:
+            for index, output in outputs:
+                if video:
+                    video.write(overlay.draw(output.frame, output.result))
+                seconds, rest = divmod(max(output.stamp, 0), NANOSECONDS)
+                numbers = (f"{value:.4f}" for value in (*output.box, output.confidence))
+                table.writerow((index, f"{seconds}.{rest:09d}", *numbers, output.state.value))
+                states[output.state.value] += 1
+        except (KeyboardInterrupt, ValueError) as error:
+            if not states or any(path.exists() for path in paths):
+                raise
+            interruption = error
+    if interruption:
+        raise interruption
+    if not rate:
+        paths[1].unlink(missing_ok=True)
     return states

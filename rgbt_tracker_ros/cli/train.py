@@ -18,6 +18,7 @@ from rgbt_tracker_ros.training.boxes.recipe import BoxRecipe
 from rgbt_tracker_ros.training.boxes.run import train_boxes
 from rgbt_tracker_ros.training.recipe import Recipe, load_recipe, shipped_recipes
 from rgbt_tracker_ros.training.run import Result, RunOptions, train
+from rgbt_tracker_ros.training.run_folder import check_inputs
 from rgbt_tracker_ros.training.team import join
 
 
@@ -60,6 +61,8 @@ def chosen_recipe(name: str, args: argparse.Namespace) -> Recipe | BoxRecipe:
 
 def run(args: argparse.Namespace) -> int:
     recipe = chosen_recipe(args.recipe, args)
+    if args.overwrite:
+        check_inputs(args.out, [Path(args.recipe).expanduser()])
     if isinstance(recipe, BoxRecipe):
         return _train_boxes(recipe, args)
     recordings = find_recordings(args.sources, source_options(args))

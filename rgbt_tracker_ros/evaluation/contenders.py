@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
+from rgbt_tracker_ros.data.layouts import PAIRED_BENCHMARKS
 from rgbt_tracker_ros.data.recording import Recording
 from rgbt_tracker_ros.evaluation.baselines import BASELINES, Baseline
 from rgbt_tracker_ros.pipeline.loading import tracker_for
@@ -64,6 +65,8 @@ class Live:
         tracker = self._tracker(recording.cameras[0])
         tracker.warm_up()
         offline = {"reference_camera": recording.reference, "initial_box": (), "catch_up.seconds": 0.0}
+        if recording.benchmark in PAIRED_BENCHMARKS and self.settings.alignment == "auto" and not recording.calibration:
+            offline["alignment"] = "registered"
         return Pipeline(tracker, self.settings.updated(offline), recording.calibration)
 
     def _tracker(self, camera: str) -> Tracker:

@@ -15,7 +15,7 @@ from rgbt_tracker_ros import __version__
 from rgbt_tracker_ros.data.recording import Recording, SourceOptions
 from rgbt_tracker_ros.data.sources import Paths, find_recordings
 from rgbt_tracker_ros.evaluation.contenders import Contender, Live, ResultFiles
-from rgbt_tracker_ros.evaluation.folder import BOXES, REPORT, RESULTS, OutputFolder, write_atomically
+from rgbt_tracker_ros.evaluation.folder import OutputFolder
 from rgbt_tracker_ros.evaluation.outcome import Failure, Outcome
 from rgbt_tracker_ros.evaluation.protocol import Protocol
 from rgbt_tracker_ros.evaluation.report import render_report
@@ -88,14 +88,14 @@ def evaluate(
     tasks = [Task(contender, recording, protocol, bool(out)) for recording in recordings for contender in contenders]
     folder = OutputFolder(out, setup) if out else None
     inputs = [contender.path for contender in contenders if isinstance(contender, ResultFiles)]
+    inputs += [each.options.truth for each in recordings[:1] if each.options.truth]
     threads = max((contender.settings.threads for contender in contenders if isinstance(contender, Live)), default=1)
     with folder.claimed(tasks, overwrite, inputs + [r.path for r in recordings]) if folder else nullcontext():
         ended = _perform(tasks, folder, jobs, threads, progress)
         outcomes = [each for each in ended if isinstance(each, Outcome)]
         results = Results(setup, group_outcomes(outcomes), [each for each in ended if isinstance(each, Failure)])
-        if out:
-            write_atomically(out / RESULTS, json.dumps(results.as_json(), indent=1, allow_nan=False) + "\n")
-            write_atomically(out / REPORT, render_report(results))
+        if folder:
+            folder.finish(json.dumps(results.as_json(), indent=1, allow_nan=False) + "\n", render_report(results))
     return results
 
 
@@ -120,7 +120,7 @@ def _perform(
         for position, result in results:
             index = waiting[position]
             if folder and isinstance(result, Outcome):
-                write_results(result, tasks[index].recording.toolkit_name, folder.path / BOXES)
+                write_results(result, tasks[index].recording.toolkit_name, folder.boxes)
                 folder.save(tasks[index], fingerprints[index], result)
             ended[index], done = result, done + 1
             running.pop(position, None)

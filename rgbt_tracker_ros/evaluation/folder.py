@@ -11,6 +11,7 @@ from typing import Any
 
 from rgbt_tracker_ros.evaluation.outcome import Outcome
 from rgbt_tracker_ros.evaluation.task import Task
+from rgbt_tracker_ros.files import check_inputs_survive, write_whole
 from rgbt_tracker_ros.settings import flatten
 
 RESULTS, REPORT, BOXES, PROGRESS = "results.json", "report.html", "boxes", ".progress"
@@ -24,13 +25,24 @@ class OutputFolder:
         self.path = path
         self._setup = json.loads(json.dumps(setup))
         self._setup_file = path / PROGRESS / "setup.json"
+        self._new_boxes = path / PROGRESS / BOXES  # exists while an earlier evaluation is being replaced
+
+    @property
+    def boxes(self) -> Path:
+        return self._new_boxes if self._new_boxes.is_dir() else self.path / BOXES
+
+    def finish(self, results: str, report: str) -> None:
+        """Only now does anything of an earlier evaluation go."""
+        write_whole(self.path / RESULTS, results)
+        write_whole(self.path / REPORT, report)
+        if self._new_boxes.is_dir():
+            shutil.rmtree(self.path / BOXES, ignore_errors=True)
+            self._new_boxes.rename(self.path / BOXES)
 
     @contextmanager
     def claimed(self, tasks: Sequence[Task], overwrite: bool, inputs: Sequence[Path]) -> Iterator[None]:
         """Hold the folder for these tasks. `inputs` are the paths that they read."""
-        for path in inputs:
-            if path.resolve().is_relative_to((self.path / BOXES).resolve()):
-                raise ValueError(f"{path} is an input and lies in the output folder: name another with --out")
+        check_inputs_survive(inputs, (self.path / name for name in (RESULTS, REPORT, BOXES, PROGRESS)))
         self.path.mkdir(parents=True, exist_ok=True)
         if not self._setup_file.is_file():
             for name in (BOXES,) if overwrite else (RESULTS, REPORT, BOXES):
@@ -46,7 +58,7 @@ class OutputFolder:
                 self._clear()
             elif self._setup_file.is_file():
                 self._check(tasks)
-            write_atomically(self._setup_file, json.dumps(self._setup))
+            write_whole(self._setup_file, json.dumps(self._setup))
             yield
 
     def load(self, task: Task, fingerprint: str) -> Outcome | None:
@@ -73,16 +85,10 @@ class OutputFolder:
             raise ValueError(f"{self.path} holds an evaluation of other sequences or trackers: {_ADVICE}")
 
     def _clear(self) -> None:
-        if (self.path / BOXES).exists():
-            shutil.rmtree(self.path / BOXES)
-        for path in (self.path / RESULTS, self.path / REPORT, *(self.path / PROGRESS).glob("*.npz")):
-            path.unlink(missing_ok=True)
-
-
-def write_atomically(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}.partial")
-    partial.write_text(text, encoding="utf-8", errors="replace")
-    partial.replace(path)
+        shutil.rmtree(self._new_boxes, ignore_errors=True)
+        self._new_boxes.mkdir()
+        for path in (self.path / PROGRESS).glob("*.npz"):
+            path.unlink()
 
 
 def _digest(value: Any) -> str:

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import signal
+import tempfile
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import suppress
@@ -24,7 +25,8 @@ def perform_all(
 ) -> Generator[tuple[int, Outcome | Failure], None, None]:
     """Each task's index and result, as it ends. One job runs in this process. Each job has `threads` threads."""
     if min(jobs, len(tasks)) > 1:
-        yield from _in_parallel(tasks, jobs, threads, progress)
+        with tempfile.TemporaryDirectory(prefix="rgbt_tracker_") as scratch:  # A killed worker cannot clean up.
+            yield from _in_parallel(tasks, jobs, threads, scratch, progress)
         return
     before = torch.get_num_threads(), cv2.getNumThreads()
     _set_threads(threads, threads)
@@ -36,7 +38,7 @@ def perform_all(
 
 
 def _in_parallel(
-    tasks: Sequence[Task], jobs: int, threads: int, progress: Progress
+    tasks: Sequence[Task], jobs: int, threads: int, scratch: str, progress: Progress
 ) -> Iterator[tuple[int, Outcome | Failure]]:
     context = multiprocessing.get_context("spawn")  # a fork would inherit torch's threads and CUDA's state
     waiting = deque(range(len(tasks)))
@@ -48,7 +50,7 @@ def _in_parallel(
                 pipe = next((pipe for pipe in processes if pipe not in busy), None)
                 if pipe is None:
                     pipe, far_end = context.Pipe()
-                    process = context.Process(target=_serve, args=(far_end, threads), daemon=True)
+                    process = context.Process(target=_serve, args=(far_end, threads, scratch), daemon=True)
                     process.start()
                     far_end.close()
                     processes[pipe] = process
@@ -73,7 +75,8 @@ def _in_parallel(
             process.join()
 
 
-def _serve(pipe: Connection, threads: int) -> None:
+def _serve(pipe: Connection, threads: int, scratch: str) -> None:
+    tempfile.tempdir = scratch
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     _set_threads(threads, threads)
     told = 0.0

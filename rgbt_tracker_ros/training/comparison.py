@@ -11,9 +11,9 @@ from pathlib import Path
 from rgbt_tracker_ros.data.recording import Recording
 from rgbt_tracker_ros.data.sources import find_recordings
 from rgbt_tracker_ros.evaluation.evaluate import score
-from rgbt_tracker_ros.evaluation.folder import write_atomically
 from rgbt_tracker_ros.evaluation.markdown import markdown_table
 from rgbt_tracker_ros.evaluation.protocol import Protocol
+from rgbt_tracker_ros.files import write_whole
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.runtime.devices import resolve_device
 from rgbt_tracker_ros.training import cache
@@ -127,4 +127,4 @@ def _save(path: Path, trials: Sequence[Trial], scoring: Scoring) -> None:
         "protocol": scoring.protocol.values(),
         "trials": [dataclasses.asdict(trial) for trial in trials],
     }
-    write_atomically(path, json.dumps(document, indent=1))
+    write_whole(path, json.dumps(document, indent=1))

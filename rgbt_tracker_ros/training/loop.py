@@ -99,8 +99,8 @@ class Loop:
                 if state.step % lessons.steps_per_epoch == 0:
                     self._validate(tests, held_out.cameras, curves)
                     bar.set_postfix_str(f"held-out overlap {state.scores[-1]:.1f}", refresh=False)
-                elif time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
-                    self._save()
+        if leads:
+            self._save()
 
     def _step(self, batch: Batch, rate: float) -> dict[str, float]:
         outcome = self._model(batch.to(self._team.device))
@@ -114,6 +114,9 @@ class Loop:
         # Averaged, so that every process reaches the same decision to stop.
         values = dict(zip(figures, self._team.mean(torch.stack([*figures.values()]).detach()).tolist(), strict=True))
         self._check(values)
+        # Only now are these weights known to be sound, so a divergence never replaces a good checkpoint.
+        if self._team.leads and time.monotonic() - self._saved_at > CHECKPOINT_SECONDS:
+            self._save()
 
         self._optimiser.param_groups[0]["lr"] = rate
         self._optimiser.step()
@@ -146,7 +149,7 @@ class Loop:
         curves.add_scalar("held_out/overlap", state.scores[-1], state.step)
         curves.add_image("held_out/responses", validation.picture(network, tests[0]), state.step)
         curves.flush()
-        self._save()
+        self._saved_at = -math.inf
 
     def _save(self) -> None:
         self._state.capture(self._objective, self._optimiser)

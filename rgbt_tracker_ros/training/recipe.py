@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from rgbt_tracker_ros.files import parse_yaml, read_yaml
 from rgbt_tracker_ros.resources import resource_path
 from rgbt_tracker_ros.settings import Settings, flatten, setting
 from rgbt_tracker_ros.tracking.step.feature_network import Architecture
@@ -93,10 +92,7 @@ def _read(name: str, folder: Path, derived: tuple[Path, ...]) -> dict[str, Any]:
         raise ValueError(f"the recipe '{name}' is neither a file nor one of {', '.join(shipped_recipes())}")
     if path in derived:
         raise ValueError(f"{path} is its own base")
-    try:
-        document = yaml.safe_load(path.read_bytes()) or {}
-    except yaml.YAMLError as error:
-        raise ValueError(f"{path} is not YAML: {' '.join(str(error).split())}") from error
+    document = read_yaml(path) or {}
     if not isinstance(document, dict):
         raise ValueError(f"{path} must hold lines of 'name: value'")
     base = document.pop("base", None)
@@ -108,6 +104,6 @@ def _typed(value: Any, default: Any) -> Any:
     if not isinstance(value, str) or isinstance(default, str):
         return value
     try:
-        return float(value) if isinstance(default, float) else yaml.safe_load(value)
-    except (ValueError, yaml.YAMLError):
+        return float(value) if isinstance(default, float) else parse_yaml(value)
+    except ValueError:
         return value  # Refused, with the setting's name, by its type.

@@ -69,13 +69,13 @@ def train(
     recipe = dataclasses.replace(recipe, architecture=network.architecture)
     identity = recipe.values() | {"seed": seed, "start": store.weights_hash(start) if start else ""}
 
-    def resume() -> Checkpoint:
+    def resume() -> tuple[Path, Checkpoint]:
         data = cache.fingerprint([cache.describe(recording) for recording in recordings])
-        return run_folder.resume(out, identity | {"the data": data}, options.overwrite)
+        return run_folder.resume(out, identity | {"the data": data}, options.overwrite, [start] if start else [])
 
-    state = team.from_leader(resume)
-    if state.scores and (out / WEIGHTS_NAME).is_file():
-        return _result(out / WEIGHTS_NAME)
+    work, state = team.from_leader(resume)
+    if state.scores and (work / WEIGHTS_NAME).is_file():
+        return team.from_leader(lambda: _result(run_folder.finish(work, out)))
 
     folder = options.cache or out / CACHE_NAME
     taught, held_out = team.in_turn(lambda: _prepare_clips(recordings, recipe, folder, team.leads))
@@ -88,9 +88,10 @@ def train(
     objective.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     lessons = Lessons(taught, recipe, seed, team)
-    team.from_leader(lambda: run_folder.begin(out, recipe, state, options.overwrite))
-    Loop(objective, recipe, state, out, team).run(lessons, held_out, options.workers)
-    result = team.from_leader(lambda: _finish(network, recipe, state, taught, held_out, out))
+    team.from_leader(lambda: run_folder.begin(work, recipe, state))
+    Loop(objective, recipe, state, work, team).run(lessons, held_out, options.workers)
+    team.from_leader(lambda: _save_weights(network, recipe, state, taught, held_out, work))
+    result = team.from_leader(lambda: _result(run_folder.finish(work, out)))
     if options.cache is None and team.local_rank == 0:
         cache.clear(folder)
     return result
@@ -106,9 +107,9 @@ def _prepare_clips(recordings: Sequence[Recording], recipe: Recipe, folder: Path
     return taught.first(recipe.data_share), held_out
 
 
-def _finish(
+def _save_weights(
     network: FeatureNetwork, recipe: Recipe, state: Checkpoint, taught: Clips, held_out: Clips, out: Path
-) -> Result:
+) -> None:
     network.load_state_dict(state.kept)
     shipped = store.load_network(store.resolve_weights())
     untrained = store.untrained_network(state.identity["seed"], network.architecture)
@@ -127,7 +128,6 @@ def _finish(
         "verdict": dataclasses.asdict(verdict),
     }
     store.save_network(out / WEIGHTS_NAME, network, provenance)
-    return _result(out / WEIGHTS_NAME)
 
 
 def _result(weights: Path) -> Result:

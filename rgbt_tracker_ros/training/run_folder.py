@@ -2,11 +2,13 @@
 
 import logging
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from rgbt_tracker_ros.files import check_inputs_survive, write_whole
 from rgbt_tracker_ros.settings import Settings
 from rgbt_tracker_ros.training.checkpoint import Checkpoint
 
@@ -14,34 +16,54 @@ WEIGHTS_NAME = "weights.safetensors"
 RECIPE_NAME = "recipe.yaml"
 CHECKPOINT_NAME = "checkpoint.safetensors"
 CURVES_NAME = "tensorboard"
+_ENTRIES = (CURVES_NAME, RECIPE_NAME, WEIGHTS_NAME, CHECKPOINT_NAME)
+_REPLACEMENT = ".replacement"  # holds a run that overwrites another, until it is whole
 
 logger = logging.getLogger(__name__)
 
 
-def resume(out: Path, identity: dict[str, Any], overwrite: bool) -> Checkpoint:
+def resume(out: Path, identity: dict[str, Any], overwrite: bool, inputs: Iterable[Path]) -> tuple[Path, Checkpoint]:
+    """The folder to train in, and the state to go on from."""
     if out.exists() and not out.is_dir():
         raise ValueError(f"{out} is a file; --out takes a folder")
     if overwrite:
-        return Checkpoint(identity)
+        check_inputs(out, inputs)
+        return out / _REPLACEMENT if any((out / name).exists() for name in _ENTRIES) else out, Checkpoint(identity)
     remedy = "choose another --out, or give --overwrite"
-    if not (out / CHECKPOINT_NAME).exists():
-        for name in (WEIGHTS_NAME, RECIPE_NAME):
-            if (out / name).exists():
-                raise ValueError(f"{out / name} exists: {remedy}")
-        return Checkpoint(identity)
-    state = Checkpoint.load(out / CHECKPOINT_NAME)
-    if differences := [name for name, value in identity.items() if state.identity.get(name) != value]:
+    runs = [folder for folder in (out / _REPLACEMENT, out) if (folder / CHECKPOINT_NAME).exists()]
+    for folder in runs:
+        state = Checkpoint.load(folder / CHECKPOINT_NAME)
+        if not (differences := [name for name, value in identity.items() if state.identity.get(name) != value]):
+            if not (folder / WEIGHTS_NAME).exists():
+                logger.info("Resuming %s at step %d.", out, state.step)
+            return folder, state
+    if runs:
         raise ValueError(f"{out} holds a run that differs in {', '.join(differences)}: {remedy}")
-    if not (out / WEIGHTS_NAME).exists():
-        logger.info("Resuming %s at step %d.", out, state.step)
-    return state
+    for name in (WEIGHTS_NAME, RECIPE_NAME):
+        if (out / name).exists():
+            raise ValueError(f"{out / name} exists: {remedy}")
+    return out, Checkpoint(identity)
 
 
-def begin(out: Path, recipe: Settings, state: Checkpoint, overwrite: bool) -> None:
-    """An earlier run is only removed once this one is sure to start."""
-    out.mkdir(parents=True, exist_ok=True)
-    if overwrite:
-        (out / WEIGHTS_NAME).unlink(missing_ok=True)
+def check_inputs(out: Path, inputs: Iterable[Path]) -> None:
+    check_inputs_survive(inputs, (out / name for name in (*_ENTRIES, _REPLACEMENT)))
+
+
+def begin(folder: Path, recipe: Settings, state: Checkpoint) -> None:
+    if folder.name == _REPLACEMENT and not state.model:
+        shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    state.save(folder / CHECKPOINT_NAME)
+    if not (folder / RECIPE_NAME).exists():
+        write_whole(folder / RECIPE_NAME, yaml.safe_dump(recipe.values(), sort_keys=False))
+
+
+def finish(folder: Path, out: Path) -> Path:
+    """Put a whole run in the place of the one that it overwrites. Returns its weights."""
+    if folder != out:
         shutil.rmtree(out / CURVES_NAME, ignore_errors=True)
-    state.save(out / CHECKPOINT_NAME)
-    (out / RECIPE_NAME).write_text(yaml.safe_dump(recipe.values(), sort_keys=False), encoding="utf-8")
+        for name in _ENTRIES:
+            if (folder / name).exists():
+                (folder / name).replace(out / name)
+        shutil.rmtree(folder)
+    return out / WEIGHTS_NAME

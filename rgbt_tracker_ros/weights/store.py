@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from rgbt_tracker_ros.files import write_whole
 from rgbt_tracker_ros.resources import resource_path
 from rgbt_tracker_ros.tracking.step.box_network import BoxNetwork
 from rgbt_tracker_ros.tracking.step.feature_network import Architecture, FeatureNetwork
@@ -94,9 +95,7 @@ def write_tensors(path: Path, kind: str, tensors: Mapping[str, Tensor], header: 
     """Write a file of this project's format atomically: a kill leaves the old file or the new one."""
     metadata = {_METADATA_KEY: json.dumps({"kind": kind, "format_version": FORMAT_VERSION, **header})}
     plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
-    partial = path.with_name(path.name + ".partial")
-    partial.write_bytes(safetensors.torch.save(plain, metadata))
-    partial.replace(path)
+    write_whole(path, safetensors.torch.save(plain, metadata))
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:

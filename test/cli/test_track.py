@@ -1,12 +1,19 @@
 import csv
+import os
+import signal
+import subprocess
+import sys
 
 import cv2
 import pytest
+from recordings import images_on, path_of, write_entries
 from scene_files import FIRST_BOX, SIZE, write_scene_bag
 
 from rgbt_tracker_ros import Box
 from rgbt_tracker_ros.cli.main import main
 from rgbt_tracker_ros.data.scene import Scene
+from rgbt_tracker_ros.data.sources import open_source
+from rgbt_tracker_ros.tracking.tracker import Tracker
 
 SCENE = Scene(size=SIZE, hazards=False)
 
@@ -62,6 +69,47 @@ def test_earlier_results_are_replaced_only_when_asked_and_by_a_run_that_starts(b
     assert (tmp_path / "boxes.csv").read_text() == "mine"
     assert track(bag, tmp_path, "--box", FIRST_BOX, "--overwrite", "--no-video") == 0
     assert follows(rows_of(tmp_path))
+
+
+def test_its_own_input_is_never_replaced(bag, tmp_path, capsys):
+    assert track(bag, tmp_path, "--box", FIRST_BOX, "--tracker", "ramct") == 0
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert track(tmp_path / "overlay.mp4", tmp_path, "--box", FIRST_BOX, "--overwrite", "--no-video") == 2
+    assert track(bag, tmp_path, "--params-file", tmp_path / "parameters.yaml", "--box", "5,5,9,9", "--overwrite") == 2
+    assert capsys.readouterr().err.count("is an input") == 2
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_keeps_what_it_has_but_replaces_nothing(bag, tmp_path, monkeypatch, number):
+    update = Tracker.update
+
+    def stopping(tracker, frame):
+        if frame.rgb_stamp > 1000.31:
+            os.kill(os.getpid(), number)
+        return update(tracker, frame)
+
+    monkeypatch.setattr(Tracker, "update", stopping)
+    assert track(bag, tmp_path, "--box", FIRST_BOX) == 130
+    assert len(rows_of(tmp_path)) == 10 == len(open_source(tmp_path / "overlay.mp4"))
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert len(before) == 3
+    assert track(bag, tmp_path, "--box", "5,5,9,9", "--overwrite") == 130
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_kill_leaves_neither_a_partial_bag_nor_an_unpacked_one(tmp_path):
+    source = write_entries(tmp_path / "in", images_on("/thermal", "thermal", path_of(20)), "sqlite3", "FILE")
+    (scratch := tmp_path / "scratch").mkdir()
+    program = (
+        "import os, signal, sys; from rgbt_tracker_ros.cli.main import main;"
+        "from rgbt_tracker_ros.data import bag_writer;"
+        "bag_writer.image_fields = lambda _: os.kill(os.getpid(), signal.SIGTERM) or signal.pause();"
+        "sys.exit(main(sys.argv[1:]))"
+    )
+    command = [sys.executable, "-c", program, "to-bag", source, tmp_path / "out"]
+    assert subprocess.run(command, env=os.environ | {"TMPDIR": str(scratch)}, timeout=120).returncode == 130
+    assert sorted(tmp_path.iterdir()) == [source, scratch] and not list(scratch.iterdir())
 
 
 def test_unaligned_cameras_get_a_warning(tmp_path, caplog):

@@ -31,6 +31,24 @@ def times(results):
     return {name: each.milliseconds for name, each in results.groups[0].scores["exact"].sequences.items()}
 
 
+def test_overwriting_keeps_the_earlier_results_until_the_new_ones_are_whole(data, tmp_path):
+    def interrupt(done):
+        if done > 1.3:
+            raise KeyboardInterrupt
+
+    def published():
+        return {path: content for path, content in contents(out).items() if ".progress" not in path.parts}
+
+    out = tmp_path / "out"
+    evaluate(find_recordings(data), [Exact()], out=out)
+    before = published()
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(find_recordings(data), [Exact("other")], out=out, overwrite=True, progress=interrupt)
+    assert published() == before
+    evaluate(find_recordings(data), [Exact("other")], out=out)
+    assert sorted(path.name for path in (out / "boxes").rglob("*")) == ["a.csv", "b.csv", "c.csv", "other"]
+
+
 def test_an_interrupted_run_resumes_and_changed_files_run_again(data, tmp_path):
     def interrupt(done):
         if done > 1.3:

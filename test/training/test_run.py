@@ -1,4 +1,5 @@
 import dataclasses
+import signal
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from rgbt_tracker_ros.data.scene import Scene
 from rgbt_tracker_ros.data.sources import find_recordings
 from rgbt_tracker_ros.training import loop
 from rgbt_tracker_ros.training.checkpoint import Checkpoint
-from rgbt_tracker_ros.training.recipe import load_recipe, shipped_recipes
+from rgbt_tracker_ros.training.recipe import Schedule, load_recipe, shipped_recipes
 from rgbt_tracker_ros.training.run import train
 from rgbt_tracker_ros.training.team import Team
 from rgbt_tracker_ros.training.validation import Verdict
@@ -18,7 +19,6 @@ from rgbt_tracker_ros.weights.store import (
     load_network,
     read_provenance,
     resolve_weights,
-    save_network,
     untrained_network,
 )
 
@@ -67,7 +67,7 @@ def test_a_run_resumes_exactly_from_the_middle_of_an_epoch(name, recordings, cac
         patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
         patch.setattr(loop.Lessons, "__getitem__", interrupted)
         train(recordings, recipe, tmp_path / "parts", 0, cached)
-    assert Checkpoint.load(tmp_path / "parts" / loop.CHECKPOINT_NAME).step == 7
+    assert Checkpoint.load(tmp_path / "parts" / loop.CHECKPOINT_NAME).step == 6  # the last weights that had a loss
     assert train(recordings, recipe, tmp_path / "parts", 0, cached).weights.read_bytes() == whole.weights.read_bytes()
 
 
@@ -99,14 +99,32 @@ def test_the_papers_loss_alone_collapses_and_that_stops_training(recordings, cac
     assert not (tmp_path / "weights.safetensors").exists()
 
 
-def test_a_loss_that_is_not_finite_stops_training(recordings, cached, tmp_path):
-    overflowing = untrained_network()
-    for weight in overflowing.parameters():
-        weight.data *= 1e25
-    save_network(tmp_path / "start.safetensors", overflowing)
-    with pytest.raises(loop.TrainingStopped, match=r"not finite.*learning_rate"):
-        train(recordings, quick(start=str(tmp_path / "start.safetensors")), tmp_path, 0, cached)
-    assert all(tensor.isfinite().all() for tensor in Checkpoint.load(tmp_path / loop.CHECKPOINT_NAME).model.values())
+def test_a_divergence_in_mid_run_stops_training_and_leaves_the_last_good_checkpoint(
+    recordings, cached, tmp_path, monkeypatch
+):
+    recipe = quick(views__pixels=32, schedule__batch=2, schedule__epochs=6, checks__keep="last")
+    whole = train(recordings, recipe, tmp_path / "whole", 0, cached)
+    with monkeypatch.context() as patch, pytest.raises(loop.TrainingStopped, match=r"not finite.*learning_rate"):
+        patch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+        patch.setattr(Schedule, "rate", lambda *given, rate=Schedule.rate: 1e25 if given[1] == 5 else rate(*given))
+        train(recordings, recipe, tmp_path / "parts", 0, cached)
+    assert Checkpoint.load(tmp_path / "parts" / loop.CHECKPOINT_NAME).step == 5
+    assert train(recordings, recipe, tmp_path / "parts", 0, cached).weights.read_bytes() == whole.weights.read_bytes()
+
+
+def test_overwriting_loses_nothing_until_the_new_run_is_whole(recordings, cached, tmp_path, monkeypatch):
+    weights = train(recordings, quick(), tmp_path, 0, cached).weights
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
+    overwriting = dataclasses.replace(cached, overwrite=True)
+    with pytest.raises(ValueError, match="is an input"):
+        train(recordings, quick(start=str(weights)), tmp_path, 0, overwriting)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop.Loop, "_step", lambda *_: signal.raise_signal(signal.SIGINT))
+        train(recordings, quick(), tmp_path, 1, overwriting)
+    assert all(path.read_bytes() == content for path, content in before.items())
+    assert train(recordings, quick(), tmp_path, 1, cached).weights == weights
+    assert read_provenance(weights)["seed"] == 1
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_finetuning_on_thermal_alone_keeps_the_shipped_rgb_cnn(tmp_path, caplog):

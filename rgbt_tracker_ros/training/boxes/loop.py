@@ -1,5 +1,6 @@
 """The box network's training loop. It checkpoints between rounds, when no scene is under way."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -48,12 +49,13 @@ class BoxLoop:
         self._parameters = head + trunk
         self._optimiser = Soap(head, schedule.learning_rate, schedule.weight_decay)
         self._optimiser.add_param_group({"params": trunk, "weight_decay": 0.0})
+        self._saved_at = time.monotonic()
         if state.model:
             state.restore(network, self._optimiser)
 
     def run(self, taught: Library, held_out: Library, seed: int) -> None:
         state, schedule, leads = self._state, self._recipe.schedule, self._team.leads
-        done, saved_at = state.step // schedule.steps_per_round, time.monotonic()
+        done = state.step // schedule.steps_per_round
         with ExitStack() as cleanup:
             if leads:
                 curves = cleanup.enter_context(SummaryWriter(str(self._out / CURVES_NAME), purge_step=state.step + 1))
@@ -70,9 +72,8 @@ class BoxLoop:
                 if number % self._recipe.checks.interval == 0 or number == schedule.rounds:
                     self._validate(held_out, curves)
                     bar.set_postfix_str(f"held-out overlap {state.scores[-1]:.1f}", refresh=False)
-                elif time.monotonic() - saved_at > CHECKPOINT_SECONDS:
-                    self._save()
-                    saved_at = time.monotonic()
+        if leads:
+            self._save()
 
     def _round(self, library: Library, seed: int, number: int) -> dict[str, float]:
         """The mean of each figure over the round's steps."""
@@ -121,7 +122,10 @@ class BoxLoop:
         figures["optimiser/gradient"] = float(nn.utils.clip_grad_norm_(self._parameters, _MAX_GRADIENT))
         check_finite(figures, self._state.step)
 
-        schedule = self._recipe.schedule
+        schedule, due = self._recipe.schedule, time.monotonic() - self._saved_at > CHECKPOINT_SECONDS
+        # The last round's weights have just proved sound, so a divergence never replaces a good checkpoint.
+        if due and self._team.leads and self._state.step % schedule.steps_per_round == 0:
+            self._save()
         rate = figures["optimiser/learning_rate"] = schedule.rate(self._state.step)
         for group, share in zip(self._optimiser.param_groups, (1.0, schedule.trunk_rate_share), strict=True):
             group["lr"] = share * rate
@@ -147,8 +151,9 @@ class BoxLoop:
         self._state.scores.append(float(100 * (overlaps * presence).sum() / presence.sum().clamp_min(1)))
         curves.add_scalar("held_out/overlap", self._state.scores[-1], self._state.step)
         curves.flush()
-        self._save()
+        self._saved_at = -math.inf
 
     def _save(self) -> None:
         self._state.capture(self._network, self._optimiser)
         self._state.save(self._out / CHECKPOINT_NAME)
+        self._saved_at = time.monotonic()

@@ -12,6 +12,7 @@ from xml.etree import ElementTree
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.data.frame_folder import read_image
 from rgbt_tracker_ros.tracking.box import Box
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
@@ -89,10 +90,7 @@ def read_picture(path: Path) -> np.ndarray:
 
 def _read(path: Path, flags: int) -> np.ndarray:
     # Labels are drawn on the pixels as stored.
-    image = cv2.imread(str(path), flags | cv2.IMREAD_IGNORE_ORIENTATION)
-    if image is None:
-        raise ValueError(f"{path} cannot be read as a picture")
-    return image
+    return read_image(path, flags | cv2.IMREAD_IGNORE_ORIENTATION)
 
 
 def read_boxes(picture: Picture) -> list[Box]:

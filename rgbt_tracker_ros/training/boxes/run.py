@@ -36,17 +36,18 @@ def train_boxes(
     made_from = {"start": store.weights_hash(start) if start else "", "features": store.weights_hash(features)}
     data = cache.fingerprint([(each.path.name, each.kind, each.path.stat().st_size) for each in pictures])
     identity = recipe.values() | made_from | {"seed": seed, "the data": data}
-    state = team.from_leader(lambda: run_folder.resume(out, identity, overwrite))
-    weights = out / run_folder.WEIGHTS_NAME
+    inputs = [features, *([start] if start else [])]
+    work, state = team.from_leader(lambda: run_folder.resume(out, identity, overwrite, inputs))
+    weights = work / run_folder.WEIGHTS_NAME
     if state.scores and weights.is_file():
-        return weights, state.scores
+        return team.from_leader(lambda: run_folder.finish(work, out)), state.scores
 
     network = store.load_box_network(start) if start else store.untrained_box_network(seed)
     if not start and not state.model:
         team.in_turn(lambda: load_trunk(network.trunk, recipe.trunk))
     network.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    loop = BoxLoop(network, store.load_network(features).requires_grad_(False), recipe, state, out, team)
-    team.from_leader(lambda: run_folder.begin(out, recipe, state, overwrite))
+    loop = BoxLoop(network, store.load_network(features).requires_grad_(False), recipe, state, work, team)
+    team.from_leader(lambda: run_folder.begin(work, recipe, state))
     loop.run(Library(taught), Library(held_out), seed)
 
     provenance = {
@@ -59,7 +60,7 @@ def train_boxes(
         "scores": [round(score, 2) for score in state.scores],
     }
     team.from_leader(lambda: store.save_box_network(weights, network, provenance))
-    return weights, state.scores
+    return team.from_leader(lambda: run_folder.finish(work, out)), state.scores
 
 
 def _split(pictures: Sequence[Picture]) -> tuple[list[Picture], list[Picture]]:
