@@ -9,7 +9,7 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from rgbt_tracker_ros import Box, TrackResult, TrackState
-from rgbt_tracker_ros.data.bag import typestore
+from rgbt_tracker_ros.data.bag_files import typestore
 from rgbt_tracker_ros.data.bag_writer import header_of, message_of, polygon_of
 from rgbt_tracker_ros.evaluation.contenders import Live
 from rgbt_tracker_ros.rig.encoding import compressed_fields, image_fields

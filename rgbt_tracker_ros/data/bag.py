@@ -3,59 +3,28 @@
 import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rosbags.highlevel import AnyReader, AnyReaderError
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
 
+from rgbt_tracker_ros.data.bag_files import deserialize, open_bag
 from rgbt_tracker_ros.data.labels import Labels, boxes_around, read_labels
 from rgbt_tracker_ros.data.layouts import BENCHMARKS, GENERIC
 from rgbt_tracker_ros.data.recording import Recording, SourceOptions, StampedImage
-from rgbt_tracker_ros.data.streams import is_grey
 from rgbt_tracker_ros.data.topics import choose_cameras, choose_recorded, choose_truth
-from rgbt_tracker_ros.rig.decoding import decode
+from rgbt_tracker_ros.rig.camera_info import ImageSource, doubt, sibling_topic
+from rgbt_tracker_ros.rig.decoding import decode, is_grey
 from rgbt_tracker_ros.rig.pairs import stamp_of
 
-BAG_SUFFIXES = (".bag", ".mcap", ".db3")
 DESCRIPTION_TOPIC = "/sequence_description"  # JSON: the benchmark and attributes of a bag made by to-bag
 DESCRIPTION_VERSION = 1
-
-# Humble's sqlite3 bags carry no message definitions, and rosbags knows only the common ones.
-_VISION_MSGS = {
-    "Point2D": "float64 x\nfloat64 y",
-    "Pose2D": "vision_msgs/Point2D position\nfloat64 theta",
-    "BoundingBox2D": "vision_msgs/Pose2D center\nfloat64 size_x\nfloat64 size_y",
-    "ObjectHypothesis": "string class_id\nfloat64 score",
-    "ObjectHypothesisWithPose": "vision_msgs/ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose",
-    "Detection2D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id",
-    "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
-}
+_INFOS_TRIED = 20  # Two drivers may share the topic.
 
 logger = logging.getLogger(__name__)
-
-
-@cache
-def typestore() -> Typestore:
-    store = get_typestore(Stores.EMPTY)
-    store.register(get_typestore(Stores.ROS2_HUMBLE).fielddefs)
-    for name, definition in _VISION_MSGS.items():
-        store.register(get_types_from_msg(definition, f"vision_msgs/msg/{name}"))
-    return store
-
-
-@contextmanager
-def open_bag(parts: Sequence[Path]) -> Iterator[AnyReader]:
-    try:
-        with AnyReader(parts, default_typestore=typestore()) as reader:
-            yield reader
-    except Exception as error:  # each storage and compression library has its own errors for a damaged file
-        raise ValueError(f"{parts[0]} cannot be read as a bag: {error}") from error
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,8 +81,8 @@ class Bag(Recording):
             stop = None if until is None else until + 1
             for connection, arrival, data in reader.messages(connections, since or None, stop) if connections else ():
                 try:
-                    message = reader.deserialize(data, connection.msgtype)
-                except AnyReaderError as error:
+                    message = deserialize(reader, data, connection.msgtype)
+                except ValueError as error:
                     if connection.topic not in warned:
                         warned.add(connection.topic)
                         logger.warning("%s: leaving out damaged messages on %s: %s", self.path, connection.topic, error)
@@ -127,11 +96,13 @@ class Bag(Recording):
             yield StampedImage(camera, stamp_of(message), arrival, partial(decode, message, camera), message)
 
     def camera_infos(self) -> dict[str, Any]:
+        sources = {c: ImageSource(topic, self._first(topic).header.frame_id) for c, topic in self.topics.items()}
         infos = {}
         for camera, topic in self.topics.items():
-            sibling = f"{topic.removesuffix('/compressed').rpartition('/')[0]}/camera_info"
-            if self.types.get(sibling) == "sensor_msgs/msg/CameraInfo":
-                infos[camera] = self._first(sibling)
+            if self.types.get(sibling_topic(topic)) == "sensor_msgs/msg/CameraInfo":
+                first = (info for _, _, info in islice(self.messages([sibling_topic(topic)]), _INFOS_TRIED))
+                if own := next((info for info in first if not doubt(info.header.frame_id, camera, sources)), None):
+                    infos[camera] = own
         return infos
 
     def labels(self) -> list[Labels]:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 
-from rgbt_tracker_ros.data.bag import DESCRIPTION_TOPIC, DESCRIPTION_VERSION, typestore
+from rgbt_tracker_ros.data.bag import DESCRIPTION_TOPIC, DESCRIPTION_VERSION
+from rgbt_tracker_ros.data.bag_files import typestore
 from rgbt_tracker_ros.data.labels import outlines_of
 from rgbt_tracker_ros.data.recording import Recording
 from rgbt_tracker_ros.rig.encoding import compressed_fields, image_fields
@@ -20,9 +21,13 @@ _Entry = tuple[int, str, Any]  # receive time, topic, message
 
 
 def write_bag(
-    recording: Recording, path: Path, codec: str | None = None, progress: Callable[[], Any] = lambda: None
+    recording: Recording,
+    path: Path,
+    codec: str | None = None,
+    progress: Callable[[], Any] = lambda: None,
+    storage: str = "mcap",
 ) -> None:
-    """Write a new MCAP bag, the folder `path`. `codec` is None for raw images, "png" or "jpeg".
+    """Write a new bag of mcap or sqlite3, the folder `path`. `codec` is None for raw images, png or jpeg.
 
     `progress` is called for each image. The bag appears only once it is whole.
     """
@@ -32,7 +37,7 @@ def write_bag(
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=path.parent) as scratch:
         store, connections = typestore(), {}
-        with Writer(Path(scratch, path.name), version=8, storage_plugin=StoragePlugin.MCAP) as writer:
+        with Writer(Path(scratch, path.name), version=8, storage_plugin=StoragePlugin[storage.upper()]) as writer:
             for time, topic, message in heapq.merge(labels, _images(recording, codec, progress), key=lambda e: e[0]):
                 if topic not in connections:
                     connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=store)

@@ -1,23 +1,19 @@
 """Boxes in a file: one row for each frame, or rows that name their frame or stamp."""
 
-import re
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from rgbt_tracker_ros.data.tables import Table, read_table
+from rgbt_tracker_ros.data import columns
+from rgbt_tracker_ros.data.columns import BOTTOM, CENTRE_X, CENTRE_Y, CORNERS, HEIGHT, LEFT, RIGHT, TOP, WIDTH
+from rgbt_tracker_ros.data.tables import MAX_TABLE_BYTES, Table, read_table
 
 DECIMALS = 3  # what the float32 corners of a PolygonStamped keep, so that a folder and its bag agree exactly
 
-_LEFT, _TOP = ("x", "x1", "xmin", "left", "xtl"), ("y", "y1", "ymin", "top", "ytl")
-_WIDTH, _HEIGHT = ("w", "width", "sizex"), ("h", "height", "sizey")
-_RIGHT, _BOTTOM = ("x2", "xmax", "right", "xbr"), ("y2", "ymax", "bottom", "ybr")
-_CENTRE_X = ("cx", "xc", "centerx", "centrex", "xcenter", "xcentre")
-_CENTRE_Y = ("cy", "yc", "centery", "centrey", "ycenter", "ycentre")
-_FRAME = ("frame", "frameid", "frameindex", "frameno", "framenumber", "index", "idx")
-_STAMP = re.compile(r"(?:header)?(?:timestamp|stamp|time|t|sec|secs|seconds)(?:on)?(s|sec|ms|us|ns)?")
-_UNITS = {"s": 1e9, "sec": 1e9, "ms": 1e6, "us": 1e3, "ns": 1.0}
+_MEANINGS = (LEFT, TOP, RIGHT, BOTTOM, CENTRE_X, CENTRE_Y, WIDTH, HEIGHT, *CORNERS)
+_MEANINGS += (columns.FRAME, columns.IDENTITY, columns.FRACTION, columns.STAMP)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +41,8 @@ def read_labels(
     path: Path, camera: str | None = None, *, corners: bool = False, origin: int = 0, step: int = 1
 ) -> Labels:
     """`corners`: four unnamed numbers are two corners. `origin`: the file's number for the first pixel."""
-    return labels_of(read_table(path), path, camera, corners=corners, origin=origin, step=step)
+    table = _anti_uav_table(path) if path.suffix.lower() == ".json" else read_table(path)
+    return labels_of(table, path, camera, corners=corners, origin=origin, step=step)
 
 
 def labels_of(
@@ -57,6 +54,13 @@ def labels_of(
         raise ValueError(f"{path}, line {table.lines[row]}: a value is infinite")
     named = _by_name(table, path)
     values, frames, stamps = named or _by_position(table, path)
+    if (keys := stamps if frames is None else frames) is not None:
+        order = np.argsort(keys, kind="stable")
+        for row in order[1:][np.diff(keys[order]) == 0]:
+            which = f"frame {frames[row]}" if frames is not None else "one stamp"
+            raise ValueError(f"{path}, line {table.lines[row]}: a second box for {which}")
+    if 0 < np.nanmax(values, initial=0) <= 1 and (values % 1 > 0).any():
+        raise ValueError(f"{path} has no value over 1: give boxes in pixels, not as shares of the image")
     if values.shape[1] == 8:
         upright = np.isnan(values[:, 4:, None]).all(axis=1, keepdims=True)
         outlines = np.where(upright, outlines_of(values[:, :4]), values.reshape(-1, 4, 2)) - origin
@@ -80,93 +84,83 @@ def outlines_of(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, None, :2] + boxes[:, None, 2:] * np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
-def to_nanoseconds(values: np.ndarray, name: str = "") -> np.ndarray:
-    """The unit is the one in the column's name, or else seconds unless the values are only dates in a finer one."""
-    match = _STAMP.fullmatch(_plain(name))
-    if match and match[1]:
-        scale = _UNITS[match[1]]
-    else:
-        largest = np.abs(values).max()
-        scale = 1.0 if largest > 1e17 else 1e3 if largest > 1e14 else 1e6 if largest > 1e11 else 1e9
-    if np.abs(values).max() * scale > 9e18:
-        raise ValueError(f"{np.abs(values).max():g} is too large for a stamp")
-    return (values * scale).round().astype(np.int64)
-
-
 _Columns = tuple[np.ndarray, np.ndarray | None, np.ndarray | None]  # box values, frames, stamps
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"^(bbox|box|bb)|(px|pixels)$", "", re.sub(r"[^a-z0-9]", "", name))
-
-
 def _by_name(table: Table, path: Path) -> _Columns | None:
-    names = [_plain(name) for name in table.header[: table.rows.shape[1]]]
-
-    def columns(*wanted: tuple[str, ...]) -> np.ndarray | None:
-        found = [next((names.index(name) for name in group if name in names), -1) for group in wanted]
-        if min(found) < 0:
-            return None
-        _check_widths(table, path, max(found) + 1)
-        return table.numbers(found)
-
-    if (values := columns(*((f"{axis}{corner}",) for corner in "1234" for axis in "xy"))) is None:
-        if (values := columns(_CENTRE_X, _CENTRE_Y, _WIDTH, _HEIGHT)) is not None:
-            values[:, :2] -= values[:, 2:] / 2
-        elif (values := columns(_LEFT, _TOP, _RIGHT, _BOTTOM)) is not None:
-            values[:, 2:] -= values[:, :2]
-        elif (values := columns(_LEFT, _TOP, _WIDTH, _HEIGHT)) is None:
-            if any(name in (*_LEFT, *_TOP, *_WIDTH, *_HEIGHT, *_CENTRE_X, *_CENTRE_Y) for name in names):
-                raise ValueError(f"{path} has the columns {', '.join(table.header)}: a box needs x, y, width, height")
-            return None
-    for row in np.flatnonzero(table.widths > len(table.header)):
-        raise ValueError(f"{path}, line {table.lines[row]}: {table.widths[row]} values under {len(table.header)} names")
-    frames, stamps = columns(_FRAME), None
-    if frames is not None:
-        frames = _keys(frames[:, 0], table, path, "frame")
-        if (frames % 1).any() or frames.min() < 0:
-            raise ValueError(f"{path}: frames must be whole numbers from 0")
-    for column, name in enumerate(names):
-        if _STAMP.fullmatch(name) and stamps is None:
-            stamps = to_nanoseconds(
-                _keys(table.numbers([column])[:, 0], table, path, name, unique=frames is None), name
-            )
-            if (fraction := columns(("nanosec", "nsec", "nsecs"))) is not None:
-                stamps += _keys(fraction[:, 0], table, path, "nanosec").astype(np.int64)
-    return values, None if frames is None else frames.astype(np.int64), stamps
+    named = columns.Columns(table, path, _MEANINGS, columns.BESIDE_BOXES)
+    if not named.has_header:
+        return None
+    if (identities := named.numbers(columns.IDENTITY)) is not None:
+        _check_one_target(identities, path)
+    return _named_boxes(named, table, path), named.frames(), named.stamps()
 
 
-def _keys(values: np.ndarray, table: Table, path: Path, name: str, unique: bool = True) -> np.ndarray:
-    for row in np.flatnonzero(np.isnan(values)):
-        raise ValueError(f"{path}, line {table.lines[row]}: the {name} is not a number")
-    if unique and name not in ("sec", "secs", "nanosec"):
-        order = np.argsort(values, kind="stable")
-        for row in order[1:][np.diff(values[order]) == 0]:
-            raise ValueError(f"{path}, line {table.lines[row]}: a second box for {name} {values[row]:.15g}")
-    return values
-
-
-def _check_widths(table: Table, path: Path, needed: int, also: int = 0) -> None:
-    """A row may have no box at all, but not part of one."""
-    short = (table.widths < needed) & (table.widths != also)
-    for row in np.flatnonzero(short & ~np.isnan(table.rows[:, 1:]).all(axis=1)):
-        longest = table.widths.argmax()
-        raise ValueError(
-            f"{path}, line {table.lines[row]}: {table.widths[row]} values, where line {table.lines[longest]} has "
-            f"{table.widths[longest]}"
-        )
+def _named_boxes(named: columns.Columns, table: Table, path: Path) -> np.ndarray:
+    for first in (2, 0):
+        if (values := named.numbers(*CORNERS[first : first + 8])) is not None:
+            return values
+    if (values := named.numbers(CENTRE_X, CENTRE_Y, WIDTH, HEIGHT)) is not None:
+        return np.c_[values[:, :2] - values[:, 2:] / 2, values[:, 2:]]
+    for meanings in ((LEFT, TOP, RIGHT, BOTTOM), CORNERS[:4], CORNERS[2:6], (LEFT, TOP, *CORNERS[4:6])):
+        if (values := named.numbers(*meanings)) is not None:
+            return np.c_[values[:, :2], values[:, 2:] - values[:, :2]]
+    for corner in ((LEFT, TOP), CORNERS[:2], CORNERS[2:4]):
+        if (values := named.numbers(*corner, WIDTH, HEIGHT)) is not None:
+            return values
+    raise ValueError(f"{path} has the columns {', '.join(table.header)}: a box needs x, y, width, height")
 
 
 def _by_position(table: Table, path: Path) -> _Columns:
-    rows, columns = table.numbers(), table.rows.shape[1]
-    _check_widths(table, path, columns, also=4 if columns == 8 else 0)  # VOT mixes rectangles and polygons
-    if columns in (4, 8):
+    rows, count = table.numbers(), table.rows.shape[1]
+    table.check_widths(path, count, also=4 if count == 8 else 0)  # VOT mixes rectangles and polygons
+    if count in (9, 10) and _is_mot(rows):
+        _check_one_target(rows[:, 1], path)
+        return np.where(rows[:, 6:7] == 0, np.nan, rows[:, 2:6]), rows[:, 0].astype(np.int64) - 1, None
+    if count == 4 or (count == 8 and _are_outlines(rows)):
         return rows, None, None
-    if columns in (5, 9) and (np.diff(rows[:, 0]) > 0).all() and rows[0, 0] >= 0:
+    last = rows[:, -1]
+    keyed = (np.diff(rows[:, 0]) > 0).all() and rows[0, 0] >= 0
+    # The fifth number may as well be a score, or the frame, after a box that moves to the right.
+    trails = (np.nanmax(last, initial=0) <= 1 < np.nanmax(rows[:, 2:4], initial=0)) or (
+        len(last) > 2 and last[0] <= 1 and (np.diff(last) == 1).all()
+    )
+    if keyed and (not trails if count == 5 else count == 9 and _are_outlines(rows[:, 1:])):
         if (rows[:, 0] % 1).any() or rows[0, 0] > 1e7:
-            return rows[:, 1:], None, to_nanoseconds(rows[:, 0])
+            return rows[:, 1:], None, columns.to_nanoseconds(rows[:, 0])
         return rows[:, 1:], rows[:, 0].astype(np.int64), None
     raise ValueError(
-        f"{path} has {columns} values a row. Give x,y,width,height or four corners, after a rising frame number or "
-        "stamp if any, or name the columns in a header: frame or stamp, x, y, width, height"
+        f"{path} has {count} values a row, in an order that is not clear. Give x,y,width,height or four corners, "
+        "after a rising frame number or stamp if any, or name the columns in a header: frame, x, y, width, height"
     )
+
+
+def _is_mot(rows: np.ndarray) -> bool:
+    """MOTChallenge's frame, id, x, y, width, height, confidence, and a class and visibility or a place in metres."""
+    whole = not (rows[:, :2] % 1).any() and rows[:, 0].min() >= 1
+    return bool(whole and (abs(rows[:, [6, 8] if rows.shape[1] == 9 else [6]]) <= 1).all())
+
+
+def _are_outlines(rows: np.ndarray) -> bool:
+    """Whether most rows of eight are the corners of something like a rectangle: two diagonals that share a middle."""
+    points = rows[~np.isnan(rows).any(axis=1)].reshape(-1, 4, 2)
+    gaps = np.linalg.norm(np.array([[1, -1, 1, -1], [1, -1, -1, 1], [1, 1, -1, -1]]) @ points, axis=2).min(1)
+    return not len(points) or np.mean(gaps <= 0.3 * np.ptp(points, axis=1).min(1) + 2) > 0.8
+
+
+def _check_one_target(identities: np.ndarray, path: Path) -> None:
+    if (count := len(np.unique(identities[~np.isnan(identities)]))) > 1:
+        raise ValueError(f"{path} has boxes of {count} ids: keep the rows of one target")
+
+
+def _anti_uav_table(path: Path) -> Table:
+    """Anti-UAV's JSON, whose gt_rect is empty or zero for an absent target."""
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise ValueError(f"{path} is larger than the limit of {MAX_TABLE_BYTES >> 20} MiB for a table")
+    try:
+        document = json.loads(path.read_bytes())
+        pairs = zip(document["exist"], document["gt_rect"], strict=True)
+        rows = np.array([box if exists and box else [0] * 4 for exists, box in pairs], float).reshape(-1, 4)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise ValueError(f"{path} is not Anti-UAV's JSON, with 'exist' and 'gt_rect' for each frame") from error
+    return Table((), rows, np.full(len(rows), 4), np.arange(1, len(rows) + 1))

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rgbt_tracker_ros.data.streams import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from rgbt_tracker_ros.data.frame_folder import IMAGE_SUFFIXES
+from rgbt_tracker_ros.data.video import VIDEO_SUFFIXES
 
 GENERIC = "generic"
 BENCHMARKS = (GENERIC, "gtot", "rgbt210", "rgbt234", "lasher", "vtuav", "ptb-tir", "lsotb-tir", "vot", "otb")
@@ -20,6 +21,7 @@ CAMERA_NAMES = {
     "thermal": ("infrared", "thermal", "ir", "i", "tir", "lwir"),
 }
 _PLAIN_NAMES = ("img", "images", "frames", "video")
+_ANTI_UAV_LABELS = {"rgb": ("rgb_label.json", "visible.json"), "thermal": ("ir_label.json", "infrared.json")}
 _TRUTH_NAMES = ("groundtruth", "ground_truth", "gt", "labels")
 _TOOLKIT_LABELS = {"lasher_gt": ("lasher",), "annos": ("lasher",), "tiranno": ("ptb-tir",), "anno": MATLAB_BENCHMARKS}
 
@@ -52,6 +54,10 @@ def recognise(folder: Path, benchmark: str | None = None) -> list[Layout]:
     if "rgb.txt" in entries and "ir.txt" in entries:
         return layout(("vtuav",), {"rgb": "rgb.txt", "thermal": "ir.txt"})
     own = next((file for stem in _TRUTH_NAMES for file in _tables(stem) if file in entries), None)
+    marked: dict[str | None, str] = {c: n for c, names in _ANTI_UAV_LABELS.items() for n in names if n in entries}
+    if marked and not own:
+        images = {"thermal": images[None]} if None in images and "thermal" in marked else images
+        return layout((GENERIC,), {camera: file for camera, file in marked.items() if camera in images or not images})
     if not own and ("visible.txt" in entries or "init.txt" in entries):
         likely: tuple[str, ...] = (
             ("rgbt234", "lasher", "rgbt210") if "visible.txt" in entries else ("rgbt210", "lasher")
@@ -129,7 +135,8 @@ def _first_image(folder: Path | None) -> str:
 
 
 def _is_lsotb(name: str) -> bool:
-    return bool(re.search(r"_[DHSV]_\d+$", name))
+    """As car_D_005, or car01 in its long-term part. No name in OTB has a number that starts with 0."""
+    return bool(re.search(r"_[DHSV]_\d+$|^[a-z_]+0\d+$", name))
 
 
 def _otb_family(folder: Path, entries: Mapping[str, Path], benchmark: str | None) -> list[Layout]:

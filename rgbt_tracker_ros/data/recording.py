@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from rgbt_tracker_ros.data.frame_times import DEFAULT_RATE
 from rgbt_tracker_ros.data.labels import Labels
 from rgbt_tracker_ros.data.truth import GroundTruth, Timeline, place_labels
 from rgbt_tracker_ros.rig.calibration import Calibration
@@ -21,7 +22,6 @@ from rgbt_tracker_ros.rig.pairing import Pairer
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS, Capture, Pair, SyncSettings
 from rgbt_tracker_ros.tracking.frame import CAMERAS, Frame
 
-DEFAULT_RATE = 30.0
 _BLOCK = 32  # frames held at once when reading backwards
 
 
@@ -121,7 +121,7 @@ class Recording(ABC):
         return {}
 
     def camera_infos(self) -> dict[str, Any]:
-        """The first CameraInfo of each camera that has one."""
+        """The first CameraInfo of each camera that is known to be its own."""
         return {}
 
     @property

@@ -1,19 +1,20 @@
 """A recording kept as frames or videos."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
 from rgbt_tracker_ros.data.attributes import read_attributes, tag_files
-from rgbt_tracker_ros.data.labels import Labels, read_labels, to_nanoseconds
-from rgbt_tracker_ros.data.layouts import LABEL_STEPS, MATLAB_BENCHMARKS, OTB_SPANS, PAIRED_BENCHMARKS, Layout
-from rgbt_tracker_ros.data.recording import DEFAULT_RATE, Recording, SourceOptions, StampedImage
-from rgbt_tracker_ros.data.streams import FrameFiles, Reader, Stream, Video, for_camera, guess_camera, list_frames
-from rgbt_tracker_ros.data.tables import read_table
-from rgbt_tracker_ros.rig.pairs import NANOSECONDS
+from rgbt_tracker_ros.data.frame_folder import FrameFolder, list_frames
+from rgbt_tracker_ros.data.frame_times import Stream, frame_stamps
+from rgbt_tracker_ros.data.labels import Labels, read_labels
+from rgbt_tracker_ros.data.layouts import GENERIC, LABEL_STEPS, MATLAB_BENCHMARKS, OTB_SPANS, PAIRED_BENCHMARKS, Layout
+from rgbt_tracker_ros.data.recording import Recording, SourceOptions, StampedImage
+from rgbt_tracker_ros.data.video import Video
+from rgbt_tracker_ros.rig.decoding import from_opencv, is_grey
 from rgbt_tracker_ros.tracking.frame import CAMERAS
 
 _TIME_FILES = ("times.csv", "times.txt", "timestamps.csv", "timestamps.txt")
@@ -69,15 +70,12 @@ class Sequence(Recording):
     def _streams(self) -> dict[str, Stream]:
         streams: dict[str, Stream] = {}
         for camera, path in self.layout.images.items():
-            stream = FrameFiles(self._frame_files(path)) if path.is_dir() else Video(path)
-            streams[camera or self.options.camera or guess_camera(stream)] = stream
+            stream = FrameFolder(self._frame_files(path)) if path.is_dir() else Video(path)
+            streams[camera or self.options.camera or ("thermal" if is_grey(stream.reader()(0)) else "rgb")] = stream
         if self.benchmark in PAIRED_BENCHMARKS and len(streams) == 1 and not self.options.camera:
             raise ValueError(
                 f"{self.path} lacks the images of one camera; --camera {next(iter(streams))} uses the other"
             )
-        counts = {camera: len(stream) for camera, stream in streams.items() if isinstance(stream, FrameFiles)}
-        if len(set(counts.values())) > 1:
-            raise ValueError(f"{self.path} has {counts['rgb']} RGB frames but {counts['thermal']} thermal frames")
         return {camera: streams[camera] for camera in CAMERAS if camera in streams}
 
     def _frame_files(self, folder: Path) -> list[Path]:
@@ -89,24 +87,9 @@ class Sequence(Recording):
 
     @cached_property
     def _stamps(self) -> dict[str, np.ndarray]:
-        streams = self._streams
-        if self._time_files and not self.options.rate:
-            return {camera: self._listed_stamps(len(stream)) for camera, stream in streams.items()}
-        rates = {camera: self.options.rate or stream.rate or DEFAULT_RATE for camera, stream in streams.items()}
-        if len({len(stream) for stream in streams.values()}) == 1:  # frame for frame, whatever each header says
-            rates = dict.fromkeys(rates, next(iter(rates.values())))
-        return {c: (np.arange(len(streams[c])) * NANOSECONDS / rates[c]).round().astype(np.int64) for c in streams}
-
-    def _listed_stamps(self, count: int) -> np.ndarray:
-        path = self._time_files[0]
-        table = read_table(path)
-        if len(table.rows) != count:
-            raise ValueError(f"{path} has {len(table.rows)} times, but there are {count} frames")
-        column = next((i for i, name in enumerate(table.header) if "time" in name or "stamp" in name), 0)
-        times = table.numbers([min(column, table.rows.shape[1] - 1)])[:, 0]
-        for row in np.flatnonzero(~(np.diff(times, prepend=-1e-9) > 0) | np.isinf(times)):
-            raise ValueError(f"{path}, line {table.lines[row]}: times must rise from 0 or more")
-        return to_nanoseconds(times, table.header[column] if table.header else "")
+        table = next(iter(self._time_files), None)
+        # A benchmark's labels are for its frames in turn, whatever their names.
+        return frame_stamps(self._streams, self.path, table, self.options.rate, by_name=self.benchmark == GENERIC)
 
     def _read(self, camera: str, since: int, until: int | None) -> Iterator[StampedImage]:
         stamps, reader = self._stamps[camera], self._streams[camera].reader()
@@ -115,5 +98,5 @@ class Sequence(Recording):
             yield StampedImage(camera, int(stamps[index]), int(stamps[index]), partial(_load, reader, index, camera))
 
 
-def _load(reader: Reader, index: int, camera: str) -> np.ndarray:
-    return for_camera(reader(index), camera)
+def _load(reader: Callable[[int], np.ndarray], index: int, camera: str) -> np.ndarray:
+    return from_opencv(reader(index), camera)

@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from rgbt_tracker_ros.data.bag import BAG_SUFFIXES, Bag, open_bag
+from rgbt_tracker_ros.data.bag import Bag
+from rgbt_tracker_ros.data.bag_files import BAG_SUFFIXES, open_bag, storage_files
 from rgbt_tracker_ros.data.layouts import BENCHMARKS, GENERIC, Layout, camera_named, name_of, recognise, toolkit_labels
 from rgbt_tracker_ros.data.recording import Recording, SourceOptions, StampedImage
 from rgbt_tracker_ros.data.sequence import Sequence
-from rgbt_tracker_ros.data.streams import VIDEO_SUFFIXES
+from rgbt_tracker_ros.data.video import VIDEO_SUFFIXES
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS
 
 __all__ = ["Recording", "SourceOptions", "StampedImage", "find_recordings", "open_source"]
@@ -27,8 +28,7 @@ def open_source(source: Paths, options: SourceOptions | None = None) -> Recordin
     if len(recordings) > 1:
         names = ", ".join(recording.name for recording in recordings[:5]) + (", ..." if len(recordings) > 5 else "")
         raise ValueError(f"there are {len(recordings)} recordings ({names}): name one of them")
-    if not recordings[0].cameras:
-        raise ValueError(f"{recordings[0].path} holds labels but no images")
+    next(recordings[0].images(), None)  # What is wrong with it shows now.
     return recordings[0]
 
 
@@ -64,7 +64,7 @@ def find_recordings(sources: Paths, options: SourceOptions | None = None) -> lis
 def _search(folder: Path, options: SourceOptions, depth: int) -> Iterator[Recording]:
     entries = sorted(path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX", "lost+found")))
     bags = [path for path in entries if path.suffix.lower() in BAG_SUFFIXES and path.is_file()]
-    if (folder / "metadata.yaml").is_file() and any(path.suffix in (".mcap", ".db3", ".zstd") for path in entries):
+    if storage_files(folder):
         yield Bag(name_of(folder), [folder], options)
     elif not bags and (layouts := recognise(folder, options.benchmark)):
         yield from (Sequence(layout, options) for layout in layouts)
@@ -100,6 +100,7 @@ def _bags(paths: list[Path], options: SourceOptions) -> list[Bag]:
     """Numbered files that follow each other in time are the parts of one split bag."""
 
     def series(path: Path) -> tuple[str, int]:
+        path = path.with_suffix("") if path.suffix == ".active" else path
         match = _PART.fullmatch(path.stem)
         return (f"{path.parent / match[1]}{path.suffix}", int(match[3])) if match else (str(path), -2)
 

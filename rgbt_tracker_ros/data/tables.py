@@ -18,13 +18,17 @@ _MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-")
 
 @dataclass(frozen=True)
 class Table:
-    """header: the names of the columns in lower case, if any. rows: (N, columns), short rows padded with NaN."""
+    """header: the cells of the last line of text above the numbers, in lower case: their names, or a title.
+
+    rows: (N, columns), short rows padded with NaN. has_one_separator: the header's is that of the rows.
+    """
 
     header: tuple[str, ...]
     rows: np.ndarray
     widths: np.ndarray  # how many cells each row had
     lines: np.ndarray  # each row's line number
     complaints: Mapping[int, str] = field(default_factory=dict)  # for each column that holds text, where it first does
+    has_one_separator: bool = False
 
     def numbers(self, columns: Sequence[int] | None = None) -> np.ndarray:
         """These columns, or all. Text in one of them raises ValueError."""
@@ -32,6 +36,16 @@ class Table:
             if columns is None or column in columns:
                 raise ValueError(complaint)
         return self.rows if columns is None else self.rows[:, columns]
+
+    def check_widths(self, path: Path, needed: int, also: int = 0) -> None:
+        """A row may have no values at all, or `also` of them, but not part of those `needed`."""
+        short = (self.widths < needed) & (self.widths != also)
+        for row in np.flatnonzero(short & ~np.isnan(self.rows[:, 1:]).all(axis=1)):
+            longest = self.widths.argmax()
+            raise ValueError(
+                f"{path}, line {self.lines[row]}: {self.widths[row]} values, where line {self.lines[longest]} has "
+                f"{self.widths[longest]}"
+            )
 
 
 def read_table(path: Path) -> Table:
@@ -41,6 +55,7 @@ def read_table(path: Path) -> Table:
     header: tuple[str, ...] = ()
     values, widths, lines = array("d"), array("q"), array("q")
     complaints: dict[int, str] = {}
+    header_separator = row_separator = ""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
             if "\0" in line:
@@ -54,8 +69,10 @@ def read_table(path: Path) -> Table:
             numbers = [_number(cell) for cell in cells]
             if not lines and (comment or _is_heading(cells, numbers)):
                 names = tuple(cell.lower() for cell in cells)
-                header = names if sum(map(bool, names)) >= sum(map(bool, header)) or not comment else header
+                if sum(map(bool, names)) >= sum(map(bool, header)) or not comment:
+                    header, header_separator = names, _separator(line.lstrip("#% "))
                 continue
+            row_separator = row_separator or _separator(line)
             for column in (column for column, value in enumerate(numbers) if value is None):
                 complaints.setdefault(column, f"{path}, line {number}: {cells[column][:40]!r} is not a number")
             while len(cells) > max(len(header), 1) and not cells[-1]:
@@ -69,7 +86,11 @@ def read_table(path: Path) -> Table:
         raise ValueError(f"{path}, line {lines[int(counts.argmax())]}: {columns} values in a row are too many")
     rows = np.full((len(counts), columns), np.nan)
     rows[np.arange(columns) < counts[:, None]] = values
-    return Table(header, rows, counts, np.array(lines, np.int64), complaints)
+    return Table(header, rows, counts, np.array(lines, np.int64), complaints, header_separator == row_separator)
+
+
+def _separator(line: str) -> str:
+    return next((each for each in ";|\t, " if each in line.strip()), "none")
 
 
 def _cells(line: str) -> list[str]:

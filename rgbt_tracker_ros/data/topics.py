@@ -42,7 +42,8 @@ def choose_cameras(
         and not _of_depth_camera(topic, images)
     ]
     doubt = ValueError(
-        f"choose the cameras with --rgb-topic and --thermal-topic; the image topics are {listed(images)}"
+        "choose the cameras with --rgb-topic and --thermal-topic, or one alone with --camera; "
+        f"the image topics are {listed(images)}"
     )
     told = bool(chosen)
     for camera in (camera for camera in CAMERAS if camera not in chosen):
@@ -53,14 +54,14 @@ def choose_cameras(
             raise doubt
     unnamed = [topic for topic in free if camera_of_topic(topic) is None]
     wanted = [camera for camera in CAMERAS if camera not in chosen and options.camera in (None, camera)]
-    if unnamed and wanted and not told:
+    if unnamed and wanted:
         if len(unnamed) > 1:
             raise doubt
         looks = "rgb" if is_colour(unnamed[0]) else "thermal"
         if not chosen:
             chosen[options.camera or looks] = unnamed[0]
-        elif wanted == ["rgb"] == [looks]:
-            chosen["rgb"] = unnamed[0]
+        elif wanted == [looks] and (told or looks == "rgb"):  # Unasked, a grey image may be any second camera's.
+            chosen[looks] = unnamed[0]
         else:
             raise doubt
     if not chosen:

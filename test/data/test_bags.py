@@ -1,10 +1,13 @@
+import os
+import shutil
 import sqlite3
+import tempfile
 
 import numpy as np
 import pytest
 from recordings import EPOCH, PERIOD, boxes_on, images_on, path_of, picture, write_entries, write_rows
 
-from rgbt_tracker_ros.data.bag_writer import header_of, message_of
+from rgbt_tracker_ros.data.bag_writer import header_of, message_of, write_bag
 from rgbt_tracker_ros.data.sources import SourceOptions, find_recordings, open_source
 from rgbt_tracker_ros.data.topics import IMAGE_TYPES, choose_cameras
 
@@ -99,9 +102,78 @@ def test_a_damaged_message_is_left_out_and_a_damaged_bag_is_named(tmp_path, capl
     assert len(open_source(bag)) == 8
     assert "/boson/image_raw" in caplog.text
     file = next(bag.glob("*.mcap"))
-    file.write_bytes(file.read_bytes()[:5000])
+    file.write_bytes(file.read_bytes()[:500])
     with pytest.raises(ValueError, match="run cannot be read as a bag"):
         open_source(bag)
+
+
+def assert_starts_as_recorded(recording, least):
+    frames = list(recording.frames())
+    assert len(frames) >= least
+    for frame, box in zip(frames, path_of(100), strict=False):
+        np.testing.assert_array_equal(frame.thermal, picture(box, "thermal"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "compression"),
+    [("mcap", None), ("mcap", "STORAGE"), ("mcap", "FILE"), ("sqlite3", None), ("sqlite3", "MESSAGE"), ("ros1", None)],
+)
+def test_a_bag_that_lost_power_gives_its_whole_messages(tmp_path, caplog, kind, compression):
+    boxes, random = path_of(100), np.random.default_rng(0)
+    entries = images_on("/thermal/image_raw", "thermal", boxes)
+    noise = [(time, "/log", message_of("std_msgs/String", data=random.bytes(8000).hex())) for time, _, _ in entries]
+    bag = write_entries(
+        tmp_path / ("run.bag" if kind == "ros1" else "run"), entries + noise * (kind != "ros1"), kind, compression
+    )
+    (bag / "metadata.yaml").unlink() if bag.is_dir() else None
+    file = next(bag.iterdir()) if bag.is_dir() else bag
+    os.truncate(file, int(0.8 * file.stat().st_size))
+    before = file.read_bytes()
+    assert_starts_as_recorded(open_source(bag), 70)
+    assert "cut short" in caplog.text
+    assert file.read_bytes() == before
+
+
+def test_messages_that_are_still_in_sqlite_s_log_are_read(tmp_path):
+    bag = write_entries(tmp_path / "run", images_on("/thermal/image_raw", "thermal", path_of(10)), "sqlite3")
+    database = sqlite3.connect(next(bag.glob("*.db3")))
+    later = database.execute("SELECT * FROM messages WHERE id > 4").fetchall()
+    database.executescript("DELETE FROM messages WHERE id > 4; PRAGMA journal_mode = WAL")
+    database.executemany("INSERT INTO messages VALUES (?, ?, ?, ?)", later)
+    database.commit()
+    shutil.copytree(bag, tmp_path / "cut" / "run")
+    database.close()
+    assert_starts_as_recorded(open_source(tmp_path / "cut" / "run"), 10)
+
+
+@pytest.mark.parametrize(("folder", "left", "least"), [("walk", 0.6, 70), ("walk", 0.0, 50), ("other", 0.6, 70)])
+def test_a_split_bag_whose_last_part_is_cut_is_read_to_the_cut(tmp_path, folder, left, least):
+    entries = images_on("/thermal/image_raw", "thermal", path_of(100))
+    (tmp_path / folder).mkdir()
+    for part in range(2):
+        written = write_entries(tmp_path / f"part{part}", entries[50 * part : 50 * part + 50])
+        file = next(written.glob("*.mcap")).rename(tmp_path / folder / f"walk_{part}.mcap")
+    os.truncate(file, int(left * file.stat().st_size))
+    assert_starts_as_recorded(open_source(tmp_path / folder), least)
+
+
+def test_a_compressed_bag_is_unpacked_once_and_goes_when_the_next_is_read(tmp_path, monkeypatch):
+    bags = [write_entries(tmp_path / name, rig(), "sqlite3", "FILE") for name in ("first", "second")]
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
+    seen = set()
+    recording = open_source(bags[0])
+    for pairs in (recording.pairs(), recording.with_options(recording.options).pairs_backwards(7)):
+        seen.update(file for _ in pairs for file in scratch.glob("*/*"))
+    assert len(seen) == 1
+    assert len(open_source(bags[1])) == 8
+    assert [file.name for file in scratch.glob("*/*")] == ["second.db3"]
+
+
+def test_a_bag_for_humble_is_sqlite3(tmp_path):
+    write_bag(open_source(write_entries(tmp_path / "run", rig())), tmp_path / "copy", storage="sqlite3")
+    assert "storage_identifier: sqlite3" in (tmp_path / "copy" / "metadata.yaml").read_text()
+    assert_starts_as_recorded(open_source(tmp_path / "copy"), 8)
 
 
 @pytest.mark.parametrize(
@@ -111,7 +183,8 @@ def test_a_damaged_message_is_left_out_and_a_damaged_bag_is_named(tmp_path, capl
         ("/kinect/rgb/image /kinect/ir/image /kinect/depth/image", {}, "/kinect/rgb/image", None),
         ("/usb_cam/image /thermal/image_color", {}, "/usb_cam/image", "/thermal/image_color"),
         ("/a /b /thermal/image", {"rgb_topic": "b"}, "/b", "/thermal/image"),
-        ("/a/compressed /b", {"thermal_topic": "/a"}, None, "/a/compressed"),
+        ("/a/compressed /b", {"thermal_topic": "/a"}, "/b", "/a/compressed"),
+        ("/a /b /c", {"thermal_topic": "/a", "camera": "thermal"}, None, "/a"),
         ("/left/rgb /right/rgb /thermal", {"camera": "thermal"}, None, "/thermal"),
     ],
 )
@@ -122,7 +195,13 @@ def test_topics_are_found_where_there_is_no_doubt(topics, options, rgb, thermal)
 
 @pytest.mark.parametrize(
     ("topics", "options"),
-    [("/a /b", {}), ("/left/rgb /right/rgb", {}), ("/flir/image /rgb", {}), ("/a /b", {"rgb_topic": "/c"})],
+    [
+        ("/a /b", {}),
+        ("/left/rgb /right/rgb", {}),
+        ("/flir/image /rgb", {}),
+        ("/a /b", {"rgb_topic": "/c"}),
+        ("/a /b /c", {"thermal_topic": "/a"}),
+    ],
 )
 def test_doubt_lists_the_topics(topics, options):
     with pytest.raises(ValueError, match=f"topics are {topics.replace(' ', ', ')}"):
