@@ -3,7 +3,8 @@
   Fast DDS's default shared-memory segment, 512 KiB, is smaller than one image, so best-effort images are lost and
   reliable ones are late. Give this file to each program that publishes images, such as a camera driver:
 
-    export FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/fastdds.xml
+    export FASTRTPS_DEFAULT_PROFILES_FILE=/path/to/fastdds.xml    # Humble and Jazzy
+    export FASTDDS_DEFAULT_PROFILES_FILE=/path/to/fastdds.xml     # Kilted
 
   It adds a transport and leaves the built-in ones, and so the reach of discovery, as they are.
 -->

@@ -21,11 +21,11 @@ def capture(camera, index, image, **changes):
     return Capture(camera, message, stamp_at(index), stamp_at(index), index / 30)
 
 
-def pair(index, rgb=None, thermal=None, restart=False):
+def pair(index, rgb=None, thermal=None, went_back=False):
     captures = capture("rgb", index, rgb), capture("thermal", index, thermal)
     present = [each for each in captures if each]
     matched = len(present) == 2 and present[0].time == present[1].time
-    return Pair(*captures, max(present, key=lambda each: each.time), matched, restart)
+    return Pair(*captures, max(present, key=lambda each: each.time), matched, went_back)
 
 
 def colour(width=64, height=48):

@@ -9,10 +9,15 @@ from itertools import pairwise
 from rgbt_tracker_ros.rig.framing import Framer
 from rgbt_tracker_ros.rig.pairing import Pairer
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS
+from rgbt_tracker_ros.tracking.targets.health import MAX_SHUTTER_SECONDS
 
 WINDOW = 3  # reports over which rates and faults are judged
 _ENOUGH_FRAMES = 5
 _MISSING_SHARE = 0.1
+LOSS_REMEDY = (
+    "make the camera's QoS reliable, or start its driver with FASTRTPS_DEFAULT_PROFILES_FILE (from Kilted on, "
+    "FASTDDS_DEFAULT_PROFILES_FILE) set to this package's config/fastdds.xml"
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,8 @@ class Health:
         recent, seconds = totals - before, max(now - began, 1e-9)
 
         figures: dict[str, float] = {}
-        problems = {"unaligned": self._framer.unaligned} if self._framer.unaligned else {}
+        alignment = self._framer.unaligned or self._framer.unconfirmed
+        problems = {"unaligned": alignment} if alignment else {}
         for camera in self._pairer.cameras:
             figures[f"{camera}_rate_hz"] = recent[camera, "received"] / seconds
             figures[f"{camera}_received"] = totals[camera, "received"]
@@ -67,6 +73,13 @@ class Health:
             return {f"{camera} silent": f"no images on {topic}"}
         if recent[camera, "refused"]:
             found["refused"] = f"refused an image on {topic}: {self._framer.refusals[camera]}"
+        if self._framer.frozen.get(camera, 0.0) > MAX_SHUTTER_SECONDS:
+            found["frozen"] = (
+                f"{topic} has repeated one image for {self._framer.frozen[camera]:.0f} s, which is longer than a "
+                "shutter correction: the camera is frozen or blank"
+            )
+        if recent[camera, "mended"]:
+            found["wrong stamp"] = f"an image on {topic} had a wrong stamp, and took its time from its neighbours"
         if recent[camera, "too_fast"]:
             limit = self._pairer.settings.max_rate
             found["too fast"] = f"refused images on {topic}: they come faster than sync.max_rate, {limit:g} Hz"
@@ -82,9 +95,8 @@ class Health:
             )
         if missing > _MISSING_SHARE:
             found["missing"] = (
-                f"about {missing:.0%} of the images on {topic} go missing, going by their stamps: make the camera's "
-                "QoS reliable, or start its driver with FASTRTPS_DEFAULT_PROFILES_FILE set to this package's "
-                "config/fastdds.xml. If it is reliable already, the camera skips frames or this machine is overloaded"
+                f"about {missing:.0%} of the images on {topic} go missing, going by their stamps: {LOSS_REMEDY}. "
+                "If it is reliable already, the camera skips frames or this machine is overloaded"
             )
         return {f"{camera} {kind}": text for kind, text in found.items()}
 

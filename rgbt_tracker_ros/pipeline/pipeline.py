@@ -7,6 +7,7 @@ import numpy as np
 
 from rgbt_tracker_ros.pipeline.grid import box_in_grid, frame_in_grid
 from rgbt_tracker_ros.pipeline.history import History
+from rgbt_tracker_ros.pipeline.loops import LoopDetector
 from rgbt_tracker_ros.pipeline.output import Output
 from rgbt_tracker_ros.pipeline.settings import PipelineSettings
 from rgbt_tracker_ros.rig import decoding
@@ -38,11 +39,11 @@ class Pipeline:
     ) -> None:
         self.tracker = tracker
         self.settings = settings = settings or PipelineSettings()
-        trusting = settings.alignment == "auto" or len(settings.cameras) == 1
-        self.framer = Framer(settings.reference, calibration, tracker.cameras, decode, trusting)
+        alignment = settings.alignment if len(settings.cameras) > 1 else "registered"
+        self.framer = Framer(settings.reference, calibration, tracker.cameras, decode, alignment)
         self.latest: Output | None = None  # None while there is no target
         self.targets = 0  # how many have been started
-        self._history = History(settings.catch_up)
+        self._history, self._loops = History(settings.catch_up), LoopDetector()
         self._waiting = settings.first_box  # a box whose frame has not come yet
         self._waiting_for = 0
         self._grid: Size = (0, 0)
@@ -111,11 +112,13 @@ class Pipeline:
 
     def _receive(self, pair: Pair, follow: Callable[[Pair], Output | None]) -> Output | None:
         self._history.add(pair)
-        if pair.restart and self.settings.first_box:
+        if self.settings.first_box and self._loops.starts_again(pair):
             self.latest, self._waiting, self._waiting_for = None, self.settings.first_box, 0
         if self._began_blind is not None and pair.capture(self.framer.reference):
             self._meet_reference(pair)
-        if self._waiting and (pair.restart or self.stamp(pair.lead) >= self._waiting_for - _SAME_FRAME):
+        if pair.went_back:
+            self._waiting_for = 0
+        if self._waiting and self.stamp(pair.lead) >= self._waiting_for - _SAME_FRAME:
             box = self._waiting
             if _usable(pair, self.framer.frame(pair, box)):
                 try:
@@ -136,8 +139,10 @@ class Pipeline:
         if self.framer.reference not in self.framer.sizes:
             return
         just_began = pair.lead.time - self._began_blind < nanoseconds(self.settings.sync.max_age)
-        self._began_blind = None
+        if not self.framer.unconfirmed:
+            self._began_blind = None
         if self.framer.unaligned or (just_began and self.settings.first_box):
+            self._began_blind = None
             self.latest, self._waiting, self._waiting_for = None, self.settings.first_box, 0
 
     def _start_on_newest(self, box: Box) -> Output:
@@ -167,7 +172,7 @@ class Pipeline:
         """A late camera's image that is all there is, and older than the last box."""
         assert self.latest is not None
         late = pair.lead not in captures and max(capture.time for capture in captures) < self.latest.capture.time
-        return late and not pair.restart and self.latest.state is not TrackState.LOST
+        return late and not pair.went_back and self.latest.state is not TrackState.LOST
 
     def _output(self, pair: Pair, captures: list[Capture], frame: Frame, result: TrackResult) -> Output:
         capture = pair.lead if pair.lead in captures else captures[0]

@@ -1,6 +1,5 @@
 """Every parameter of the node. One file of them serves the node and the command line."""
 
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from rgbt_tracker_ros.files import read_yaml
 from rgbt_tracker_ros.pipeline.migration import migrated
 from rgbt_tracker_ros.rig.pairs import SyncSettings
 from rgbt_tracker_ros.settings import Settings, flatten, setting
@@ -40,9 +40,9 @@ class PipelineSettings(Settings):
     calibration: str = setting("", "A file from rgbt-tracker align")
     alignment: str = setting(
         "auto",
-        "auto uses the calibration, or takes images of one size as aligned; tf derives it from both CameraInfos "
-        "and TF; none uses the reference camera alone",
-        choices=("auto", "tf", "none"),
+        "auto uses the calibration, or else both cameras if their pictures lie on each other; registered says that "
+        "they do; tf derives it from both CameraInfos and TF; none uses the reference camera alone",
+        choices=("auto", "registered", "tf", "none"),
     )
     sync: SyncSettings = field(default_factory=SyncSettings)
     catch_up: CatchUpSettings = field(default_factory=CatchUpSettings)
@@ -52,7 +52,7 @@ class PipelineSettings(Settings):
         numbers = self.initial_box
         if numbers and not (
             len(numbers) == 4
-            and all(isinstance(number, int | float) and math.isfinite(number) for number in numbers)
+            and all(isinstance(number, int | float) and abs(number) < 1e9 for number in numbers)
             and min(numbers[2:]) > 0
         ):
             raise ValueError(f"initial_box must be [x, y, width, height] with a positive size, not {list(numbers)}")
@@ -134,29 +134,31 @@ class NodeSettings(TrackerSettings, PipelineSettings):
 
 def read_parameters(path: str | Path) -> dict[str, Any]:
     """What a ROS parameter file holds for the node rgbt_tracker, in any namespace, by dotted name."""
-    try:
-        document = yaml.safe_load(Path(path).read_bytes())
-    except yaml.YAMLError as error:
-        raise ValueError(f"{path}: {' '.join(str(error).split())}") from error
+    document = read_yaml(path)
     entries = flatten(document).items() if isinstance(document, Mapping) else ()
-    parameters, defaults = {}, NodeSettings().values()
+    parameters, defaults, nodes = {}, NodeSettings().values(), set()
     for dotted, value in entries:
         node, _, name = dotted.partition(".ros__parameters.")
-        if name and node.replace(".", "/").rpartition("/")[2] in ("rgbt_tracker", "*", "**"):
+        parts = tuple(filter(None, re.split("[./]", node)))
+        if name and parts and parts[-1] in ("rgbt_tracker", "*", "**"):
             parameters[name] = _as_ros_reads(value) if isinstance(defaults.get(name), float) else value
+            if "*" not in parts[0]:  # A namespace of its own, so that it is for one node and not for all.
+                nodes.add("/" + "/".join((*parts[:-1], "rgbt_tracker")))
+    if len(nodes) > 1:
+        raise ValueError(f"{path} has parameters for {' and '.join(sorted(nodes))}: give a file for one of them")
     if not parameters:
         raise ValueError(f"{path} has no parameters under 'rgbt_tracker: ros__parameters:' or '/**: ros__parameters:'")
     return parameters
 
 
-def write_parameters(path: Path, parameters: Mapping[str, Any]) -> None:
+def parameter_text(parameters: Mapping[str, Any]) -> str:
     """A ROS parameter file of values by dotted name. ROS cannot read a list that is empty or of mixed types."""
     values = {
         name: [float(each) for each in value] if isinstance(value, list | tuple) else value
         for name, value in parameters.items()
         if value not in ((), [])
     }
-    path.write_text(yaml.safe_dump({"/**": {"ros__parameters": values}}, sort_keys=False), encoding="utf-8")
+    return yaml.safe_dump({"/**": {"ros__parameters": values}}, sort_keys=False)
 
 
 def load_settings(path: str | Path) -> NodeSettings:

@@ -14,11 +14,12 @@ import cv2
 import numpy as np
 import yaml
 
+from rgbt_tracker_ros.files import read_yaml, write_whole
 from rgbt_tracker_ros.rig.lens import Lens
+from rgbt_tracker_ros.rig.pairs import MAX_CLOCK_OFFSET
 from rgbt_tracker_ros.tracking.box import Box
 
 FORMAT_VERSION = 1
-MAX_FILE_BYTES = 1 << 16
 Size = tuple[int, int]
 
 _HEADER = """\
@@ -48,8 +49,8 @@ class Calibration:
         matrix = np.array(self.thermal_to_rgb, dtype=np.float64)
         if matrix.shape != (3, 3) or not np.isfinite(matrix).all() or np.linalg.matrix_rank(matrix) < 3:
             raise ValueError("thermal_to_rgb must be a finite, invertible 3 x 3 matrix")
-        if not math.isfinite(self.time_offset):
-            raise ValueError(f"time_offset must be finite, not {self.time_offset}")
+        if not abs(self.time_offset) <= MAX_CLOCK_OFFSET:
+            raise ValueError(f"time_offset must be finite and within {MAX_CLOCK_OFFSET:.0f} s, not {self.time_offset}")
         for camera, lens in (("rgb", self.rgb_lens), ("thermal", self.thermal_lens)):
             size = getattr(self, f"{camera}_size")
             if lens and size and tuple(size) != lens.size:
@@ -142,19 +143,16 @@ class Calibration:
             if value := getattr(self, name):
                 document[name] = dataclasses.asdict(value) if isinstance(value, Lens) else [int(n) for n in value]
         text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None)
-        Path(path).write_text(_HEADER + text, encoding="utf-8")
+        write_whole(Path(path), _HEADER + text)
 
     @classmethod
     def load(cls, path: str | Path) -> Calibration:
         """Raises OSError or ValueError, naming the file and the cause."""
-        with Path(path).expanduser().open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
+        document = read_yaml(path)
         try:
-            if len(content) > MAX_FILE_BYTES:
-                raise ValueError(f"it is larger than {MAX_FILE_BYTES} bytes")
-            return _parsed(yaml.safe_load(content))
-        except (ValueError, yaml.YAMLError) as error:
-            raise ValueError(f"{path} is not a usable calibration: {' '.join(str(error).split())}") from error
+            return _parsed(document)
+        except ValueError as error:
+            raise ValueError(f"{path} is not a usable calibration: {error}") from error
 
 
 def _rays(pixels: np.ndarray, source: Lens | None, matrix: np.ndarray, target: Lens | None) -> np.ndarray:

@@ -46,9 +46,13 @@ class Lens:
         return bool((info.k if hasattr(info, "k") else info.K)[0])
 
     @classmethod
-    def from_camera_info(cls, info: Any) -> Lens:
-        """The lens of the raw images that go with a ROS 1 or ROS 2 CameraInfo, after its binning and region."""
+    def from_camera_info(cls, info: Any, rectified: bool = False) -> Lens:
+        """The lens of the images that go with a ROS 1 or ROS 2 CameraInfo, after its binning and region."""
         matrix, distortion = (info.k, info.d) if hasattr(info, "k") else (info.K, info.D)
+        model = {"": "plumb_bob", "fisheye": "equidistant"}.get(info.distortion_model, info.distortion_model)
+        if rectified:
+            model, distortion, projection = "plumb_bob", (), info.p if hasattr(info, "p") else info.P
+            matrix = np.reshape(projection, (3, 4))[:, :3].ravel() if projection[0] else matrix
         roi, step_x, step_y = info.roi, max(int(info.binning_x), 1), max(int(info.binning_y), 1)
         return cls(
             (int(roi.width or info.width) // step_x, int(roi.height or info.height) // step_y),
@@ -56,7 +60,7 @@ class Lens:
             float(matrix[4]) / step_y,
             (float(matrix[2]) + 0.5 - int(roi.x_offset)) / step_x - 0.5,
             (float(matrix[5]) + 0.5 - int(roi.y_offset)) / step_y - 0.5,
-            {"": "plumb_bob", "fisheye": "equidistant"}.get(info.distortion_model, info.distortion_model),
+            model,
             tuple(float(value) for value in distortion),
         )
 

@@ -9,9 +9,11 @@ import math
 import statistics
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any
 
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS, Capture, Pair, SyncSettings, nanoseconds
+from rgbt_tracker_ros.rig.stamps import StampCheck, Verdict
 from rgbt_tracker_ros.tracking.frame import CAMERAS
 
 MAX_QUEUE = 64
@@ -52,8 +54,8 @@ class _Stream:
 class Pairer:
     """`push` each image as it arrives, then `pop` the pairs that are ready. It never looks inside a message.
 
-    `counts` holds how often each (camera, event) happened. The events are received, matched, unstamped, and the
-    reasons for leaving a frame out: repeated, too_fast and other_clock.
+    `counts` holds how often each (camera, event) happened. The events are received, matched, unstamped, mended,
+    and the reasons for leaving a frame out: repeated, too_fast and other_clock.
     """
 
     def __init__(
@@ -72,23 +74,24 @@ class Pairer:
         self._calibrated_offset = calibrated_offset
         self._other = "thermal" if reference == "rgb" else "rgb"
         self._streams = {camera: _Stream() for camera in CAMERAS}
+        self._checks = {camera: StampCheck() for camera in CAMERAS}
         for camera, stream in self._streams.items():
             stream.awaited = camera in self.cameras
         self._emitted: float = -math.inf
         self._order = (reference, self._other)  # leader, follower
         self._in_step = False
-        self._restart = False
+        self._went_back = False
         self._apart_since: float | None = None
 
     def configure(self, settings: SyncSettings) -> None:
         if settings.thermal_offset != self.settings.thermal_offset:
-            self._streams[self._other] = _Stream()  # its times move, which is no restart
+            self._streams[self._other], self._checks[self._other] = _Stream(), StampCheck()  # its times move
             self._emitted = -math.inf
         self.settings = settings
 
     def _capture(self, camera: str, stamp: int, message: Any, arrival: float) -> Capture:
         """The image with its time on the reference camera's clock."""
-        newest = self._streams[camera].newest
+        newest = self._checks[camera].latest
         # One stamp of zero may be the start of a recording; two are a driver that does not stamp.
         unstamped = stamp == 0 and newest is not None and newest.stamp == 0
         if unstamped and self.settings.stamps == "header":
@@ -107,18 +110,25 @@ class Pairer:
     def push(self, camera: str, stamp: int, message: Any, arrival: float) -> None:
         """`stamp` is the header's, in nanoseconds. `arrival` is in seconds: a bag's receive time, or the clock."""
         self.counts[camera, "received"] += 1
-        capture, stream = self._capture(camera, stamp, message, arrival), self._streams[camera]
-        if stream.newest is not None:
-            step = (capture.time - stream.newest.time) / NANOSECONDS
-            if step < -self.settings.max_offset:
-                self._restart |= camera == self.reference or not self._is_alive(self.reference, arrival)
-                stream = self._streams[camera] = _Stream()
-                self._apart_since = None
-                if self._restart:
-                    self._emitted = -math.inf
-            elif step * self.settings.max_rate < 1:
-                self.counts[camera, "repeated" if step <= 0 else "too_fast"] += 1
-                return
+        for judged in self._checks[camera].judge(self._capture(camera, stamp, message, arrival)):
+            self._admit(*judged)
+        first, second = sorted(self._checks.values(), key=lambda check: check.jump[1])
+        for check in [check for check, other in ((first, second), (second, first)) if check.is_borne_out_by(other)]:
+            self._admit(*check.release())
+
+    def _admit(self, capture: Capture, verdict: Verdict) -> None:
+        camera, stream = capture.camera, self._streams[capture.camera]
+        if verdict is Verdict.WENT_BACK:
+            self._went_back |= camera == self.reference or not self._is_alive(self.reference, capture.arrival)
+            stream = self._streams[camera] = _Stream()
+            self._apart_since = None
+            if self._went_back:
+                self._emitted = -math.inf
+        step = (capture.time - stream.newest.time) / NANOSECONDS if stream.newest else math.inf
+        if verdict is Verdict.STRAY or step * self.settings.max_rate < 1:
+            self.counts[camera, "repeated" if verdict is Verdict.STRAY or step <= 0 else "too_fast"] += 1
+            return
+        self.counts[camera, "mended"] += verdict is Verdict.MENDED
         stream.newest = capture
         stream.queue.append(capture)
         if not stream.awaited:
@@ -128,15 +138,26 @@ class Pairer:
 
     def pop(self, now: float) -> list[Pair]:
         """The pairs that are ready at `now`, on the clock of `arrival`, oldest first. Infinity waits for nothing."""
+        for check in self._checks.values():
+            if check.held and check.deadline <= now:
+                self._admit(*check.release())
         self.deadline = math.inf
+        pairs = self._pop_ready(now)
+        self.deadline = min(self.deadline, *(check.deadline for check in self._checks.values()))
+        return pairs
+
+    def _pop_ready(self, now: float) -> list[Pair]:
         return list(self._pop_apart(now) if self._clocks_apart() else self._pop_together(now))
 
     def pairs(self, images: Iterable[tuple[str, int, Any, float]]) -> Iterator[Pair]:
         """Pair a whole recording of `push` arguments, in the order in which it was received."""
-        for camera, stamp, message, arrival in images:
+        for arrival, moment in groupby(images, lambda image: image[3]):
             while self.deadline < arrival:
                 yield from self.pop(self.deadline)
-            self.push(camera, stamp, message, arrival)
+            for count, image in enumerate(moment, 1):  # A folder's two images of one moment come together.
+                self.push(*image)
+                if count % len(self.cameras) == 0:
+                    yield from self.pop(arrival)
             yield from self.pop(arrival)
         yield from self.pop(math.inf)
 
@@ -215,9 +236,9 @@ class Pairer:
         self._emitted = max(capture.time, partner.time if partner and matched else capture.time)
         for camera in CAMERAS if matched else ():
             self.counts[camera, "matched"] += 1
-        restart, self._restart = self._restart, False
+        went_back, self._went_back = self._went_back, False
         rgb, thermal = (capture, partner) if capture.camera == "rgb" else (partner, capture)
-        yield Pair(rgb, thermal, lead, matched, restart)
+        yield Pair(rgb, thermal, lead, matched, went_back)
 
     def _allows(self, capture: Capture, match: Capture | None) -> bool:
         if self.settings.policy == "adaptive" or len(self.cameras) == 1:

@@ -6,6 +6,7 @@ from typing import Any
 from rgbt_tracker_ros.settings import Settings, setting
 
 NANOSECONDS = 1_000_000_000
+MAX_CLOCK_OFFSET = 2.0**31  # seconds: the range of a ROS stamp
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,14 @@ class SyncSettings(Settings):
     thermal_offset: float = setting(
         0.0,
         "Seconds added to thermal stamps, on top of the calibration's; -0.15 for stamps that are 150 ms late",
+        -MAX_CLOCK_OFFSET,
+        MAX_CLOCK_OFFSET,
         live=True,
     )
     slop: float = setting(0.02, "Seconds between two stamps that still count as one moment", 0.0, 1.0)
     max_wait: float = setting(0.08, "Seconds that a frame waits for its partner", 0.0, 10.0, live=True)
     max_age: float = setting(0.25, "Seconds for which the slower camera's last image is reused", 0.0, 10.0, live=True)
-    max_offset: float = setting(
-        0.5, "Stamps further apart are on different clocks; a longer step back is a restart", 0.05, 60.0
-    )
+    max_offset: float = setting(0.5, "Seconds. Stamps further apart are on different clocks", 0.05, 60.0)
     max_rate: float = setting(500.0, "Frames a second from one camera; more are refused", 1.0, 10000.0)
 
 
@@ -37,7 +38,7 @@ class SyncSettings(Settings):
 class Capture:
     """One image, not yet decoded.
 
-    stamp: nanoseconds, as in its header.
+    stamp: nanoseconds, as in its header, unless its neighbours showed that to be wrong.
     time: nanoseconds on the reference camera's clock.
     arrival: seconds on the receiver's clock.
     """
@@ -59,14 +60,14 @@ class Pair:
 
     lead: the capture whose moment this is; one of `rgb` and `thermal`.
     matched: both captures are of this moment. Otherwise the other one is older, or None.
-    restart: time has jumped back since the last pair, as when a bag loops.
+    went_back: time has jumped back since the last pair, as when a bag loops or a clock is set.
     """
 
     rgb: Capture | None
     thermal: Capture | None
     lead: Capture
     matched: bool = False
-    restart: bool = False
+    went_back: bool = False
 
     def capture(self, camera: str) -> Capture | None:
         return self.rgb if camera == "rgb" else self.thermal

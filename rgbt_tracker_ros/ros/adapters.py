@@ -13,6 +13,7 @@ from rgbt_tracker_ros.rig import decoding
 from rgbt_tracker_ros.rig.framing import Decoder
 from rgbt_tracker_ros.rig.pairing import Pairer
 from rgbt_tracker_ros.rig.pairs import Capture, Pair, nanoseconds
+from rgbt_tracker_ros.rig.stamps import Verdict
 from rgbt_tracker_ros.ros.messages import header
 from rgbt_tracker_ros.tracking.frame import CAMERAS
 
@@ -35,7 +36,8 @@ def cv_bridge_decoder() -> Decoder:
     bridge = cv_bridge.CvBridge()
 
     def decode(message: Any, camera: str) -> np.ndarray:
-        if hasattr(message, "format"):  # cv_bridge ignores the format, which says what the channels are
+        # cv_bridge ignores the format, which says what the channels are, and knows no planes.
+        if hasattr(message, "format") or message.encoding.lower() in decoding.PLANAR:
             return decoding.decode(message, camera)
         width, height = decoding.image_size(message)
         try:
@@ -68,10 +70,10 @@ class SynchronizerPairer(Pairer):
         self._recent: deque[Capture] = deque(maxlen=_SYNCHRONIZER_QUEUE)
         self._connect()
 
-    def push(self, camera: str, stamp: int, message: Any, arrival: float) -> None:
-        stream = self._streams[camera]
-        super().push(camera, stamp, message, arrival)
-        if self._streams[camera] is not stream:
+    def _admit(self, capture: Capture, verdict: Verdict) -> None:
+        camera = capture.camera
+        super()._admit(capture, verdict)
+        if verdict is Verdict.WENT_BACK:
             # After a jump back, its queues would stay full of the future and discard each new frame.
             self._connect()
             time, reach = self._streams[camera].queue[0].time, nanoseconds(self.settings.max_offset)
@@ -82,7 +84,7 @@ class SynchronizerPairer(Pairer):
             self._recent.append(self._streams[camera].advance())
             self._feed(self._recent[-1])
 
-    def pop(self, now: float) -> list[Pair]:
+    def _pop_ready(self, now: float) -> list[Pair]:
         ready, self._ready = self._ready, []
         return ready
 

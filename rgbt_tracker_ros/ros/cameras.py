@@ -10,8 +10,9 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image
 
-from rgbt_tracker_ros.pipeline.health import Health
+from rgbt_tracker_ros.pipeline.health import LOSS_REMEDY, Health
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.rig.camera_info import ImageSource, sibling_topic
 from rgbt_tracker_ros.rig.framing import Framer
 from rgbt_tracker_ros.rig.pairing import Pairer
 from rgbt_tracker_ros.rig.pairs import Pair, nanoseconds, stamp_of
@@ -31,12 +32,14 @@ def image_topic(node: Node, camera: str) -> str:
     return node.resolve_topic_name(f"{camera}/image_raw")
 
 
+def is_remapped(node: Node, name: str) -> bool:
+    return node.resolve_topic_name(name) != node.resolve_topic_name(name, only_expand=True)
+
+
 def camera_info_topic(node: Node, camera: str) -> str:
-    """The sibling of the image topic, as in image_transport, unless it is remapped itself."""
+    """The name to give rclpy: the sibling of the image topic, as in image_transport, unless it is remapped itself."""
     name = f"{camera}/camera_info"
-    if (topic := node.resolve_topic_name(name)) != node.resolve_topic_name(name, only_expand=True):
-        return topic
-    return image_topic(node, camera).removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
+    return name if is_remapped(node, name) else sibling_topic(image_topic(node, camera))
 
 
 def create_pairer(settings: NodeSettings, calibrated_offset: float = 0.0) -> Pairer:
@@ -52,15 +55,16 @@ class Cameras:
         self, node: Node, settings: NodeSettings, framer: Framer, on_pairs: Callable[[list[Pair]], None]
     ) -> None:
         self.pairer = create_pairer(settings, framer.calibration.time_offset if framer.calibration else 0.0)
-        self.frame_ids: dict[str, str] = {}
+        self.sources: dict[str, ImageSource] = {}  # of the cameras that have sent an image
         self.subscriptions: dict[str, MatchedSubscription] = {}
         self._node, self._on_pairs, self._depth = node, on_pairs, settings.qos.depth
         for camera in settings.cameras:
-            kind, topic = Image, image_topic(node, camera)
-            if getattr(settings, f"{camera}_transport") == "compressed" or topic.endswith("/compressed"):
-                kind, topic = CompressedImage, topic.removesuffix("/compressed") + "/compressed"
+            name, topic = f"{camera}/image_raw", image_topic(node, camera)
+            if getattr(settings, f"{camera}_transport") == "compressed" and not topic.endswith("/compressed"):
+                name = topic = f"{topic}/compressed"
+            kind = CompressedImage if topic.endswith("/compressed") else Image
             callback = functools.partial(self._receive, camera)
-            self.subscriptions[camera] = MatchedSubscription(node, kind, topic, callback, settings.qos)
+            self.subscriptions[camera] = MatchedSubscription(node, kind, name, callback, settings.qos)
         topics = {camera: subscription.topic for camera, subscription in self.subscriptions.items()}
         self.health = Health(self.pairer, framer, topics, now())
         self._alarm = node.create_timer(1.0, self.collect, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -93,10 +97,7 @@ class Cameras:
             return f"nothing publishes it; start the camera, or remap {camera}/image_raw ({camera}_topic at launch)"
         if "CompressedImage" in kinds and not compressed:
             return f"it is compressed; set {camera}_transport to compressed"
-        return (
-            "it has a publisher. If the camera runs, its images are lost on the way: make its QoS reliable, or start "
-            "its driver with FASTRTPS_DEFAULT_PROFILES_FILE set to this package's config/fastdds.xml"
-        )
+        return f"it has a publisher. If the camera runs, its images are lost on the way: {LOSS_REMEDY}"
 
     def close(self) -> None:
         self._node.destroy_timer(self._alarm)
@@ -109,6 +110,6 @@ class Cameras:
 
     def _push(self, camera: str, message: Any) -> None:
         stamp = stamp_of(message)
-        self.frame_ids[camera] = message.header.frame_id
+        self.sources[camera] = ImageSource(self.subscriptions[camera].topic, message.header.frame_id)
         self.pairer.push(camera, stamp, message, now())
         self.health.saw(camera, stamp)

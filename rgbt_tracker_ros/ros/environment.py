@@ -13,7 +13,8 @@ _PROFILE_FILES = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml
 def use_image_profile() -> None:
     """Give Fast DDS room for whole images in shared memory, unless the user has a profile of their own."""
     if not any(map(os.environ.get, _PROFILE_VARIABLES)) and not any(Path(name).exists() for name in _PROFILE_FILES):
-        os.environ[_PROFILE_VARIABLES[0]] = str(resource_path("config", "fastdds.xml"))
+        # Fast DDS 3, in Kilted, reads the second.
+        os.environ.update(dict.fromkeys(_PROFILE_VARIABLES, str(resource_path("config", "fastdds.xml"))))
 
 
 def keep_private() -> None:

@@ -18,7 +18,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 
-from rgbt_tracker_ros.pipeline.settings import NodeSettings, write_parameters
+from rgbt_tracker_ros.pipeline.settings import NodeSettings, parameter_text
 from rgbt_tracker_ros.rig.pairs import stamp_of
 from rgbt_tracker_ros.ros.environment import keep_private, use_image_profile
 
@@ -81,7 +81,7 @@ class LocalNode:
 
     def _start_process(self, cleanup: ExitStack, namespace: str) -> None:
         file = Path(cleanup.enter_context(tempfile.TemporaryDirectory())) / "parameters.yaml"
-        write_parameters(file, self._parameters)
+        file.write_text(parameter_text(self._parameters), encoding="utf-8")
         command = [sys.executable, "-m", "rgbt_tracker_ros.ros.tracker_node", "--ros-args", "--params-file", str(file)]
         self.process = subprocess.Popen([*command, "-r", f"__ns:={namespace}", "--disable-external-lib-logs"])
         cleanup.callback(self._stop_process)

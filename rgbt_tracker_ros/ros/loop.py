@@ -2,7 +2,9 @@
 
 import statistics
 from collections import deque
+from contextlib import suppress
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 from std_msgs.msg import Header
@@ -31,9 +33,9 @@ class TrackingLoop:
     def __init__(self, node: Node, log: Log, settings: NodeSettings, equipment: Equipment, outputs: Outputs) -> None:
         self._node, self._log, self._outputs = node, log, outputs
         self._pipeline = Pipeline(equipment.tracker, settings, equipment.calibration, equipment.decode)
-        self._optics = Optics(node, settings)
         self._targets = Targets(node, log, equipment.vision_msgs, self._set_target)
         self._cameras = Cameras(node, settings, self._pipeline.framer, self._receive)
+        self._optics = Optics(node, settings, self._cameras.sources)
         self._counts = {"processed": 0, "dropped": 0, "faults": 0}
         self._latencies: deque[float] = deque(maxlen=100)
         self._refusals_logged = self._pipeline.framer.refused.copy()
@@ -99,10 +101,8 @@ class TrackingLoop:
         self._published = self._imaged = now()
         self._latencies.append(1e3 * (self._published - output.capture.arrival))
         if output.state is not TrackState.LOST and self._outputs.wanted("bearing"):
-            reference = self._settings.reference
-            ray = self._optics.ray(reference, output.box.centre, self._pipeline.framer.sizes.get(reference))
-            if ray is not None:
-                self._outputs.bearing(header, ray)
+            with suppress(ValueError):  # the diagnostics give the cause
+                self._outputs.bearing(header, self._ray(output.box.centre))
         self._publish_status(header, output.result, latency_ms=self._latencies[-1])
         self._outputs.pictures(header, output.frame, output.result)
 
@@ -132,9 +132,23 @@ class TrackingLoop:
             self._outputs.status(header, result, figures)
 
     def _header(self, stamp: int) -> Header:
-        reference, seen = self._settings.reference, self._cameras.frame_ids
-        frame_id = seen.get(reference) or self._optics.frame_ids.get(reference) or next(iter(seen.values()), "")
+        reference, seen = self._settings.reference, self._cameras.sources
+        if reference in seen:
+            frame_id = seen[reference].frame_id
+        else:
+            frame_id = self._optics.frame_id(reference) or next((each.frame_id for each in seen.values()), "")
         return messages.header(stamp, frame_id)
+
+    def _ray(self, point: tuple[float, float]) -> np.ndarray:
+        reference = self._settings.reference
+        return self._optics.ray(reference, point, self._pipeline.framer.sizes.get(reference))
+
+    def _why_no_bearing(self) -> str:
+        try:
+            self._ray((0.0, 0.0))
+        except ValueError as error:
+            return f"there is no bearing: {error}"
+        return ""
 
     def _align(self) -> None:
         try:
@@ -160,13 +174,17 @@ class TrackingLoop:
             problems[f"{camera} silent"] += f": {self._cameras.why_silent(camera)}"
         if self._alignment_problem:
             problems["unaligned"] = self._alignment_problem
+        # CameraInfo is optional, so its absence is a problem only for someone who waits for the bearing.
+        no_bearing = self._why_no_bearing()
+        if no_bearing and (self._outputs.wanted("bearing") or self._optics.has_heard(self._settings.reference)):
+            problems["bearing"] = no_bearing
         for kind, problem in problems.items():
             if not kind.endswith("silent") or self._reported - self._began > _GRACE_SECONDS:
                 self._log.warn(problem, every=30.0)
         if self._latencies:
             figures |= {"latency_median_ms": statistics.median(self._latencies), "latency_max_ms": max(self._latencies)}
         level = DiagnosticStatus.WARN if problems else DiagnosticStatus.OK
-        if len(silent) == len(self._settings.cameras):
+        if all(camera in silent or f"{camera} frozen" in problems for camera in self._settings.cameras):
             level = DiagnosticStatus.ERROR
         header = self._header(self._node.get_clock().now().nanoseconds)
-        self._outputs.diagnostics(header, level, list(problems.values()), figures)
+        self._outputs.diagnostics(header, level, list(problems.values()), figures | {"bearing": no_bearing or "OK"})

@@ -58,7 +58,9 @@ class TrackerNode(LifecycleNode):
         assert self._equipment and self._outputs
         settings = self.settings
         self._loop = TrackingLoop(self, self.log, settings, self._equipment, self._outputs)
-        gc.freeze()  # a full collection would walk all of torch, and cost several frames
+        # A full collection would walk all of torch, and cost several frames. Garbage that is frozen stays, though.
+        gc.collect()
+        gc.freeze()
         waiting = "" if settings.initial_box else f"; give it a target on {self.resolve_topic_name('~/target')}"
         tracker = self._equipment.tracker
         self.log.info(f"{settings.tracker} is ready on {tracker.device} ({tracker.runtime}){waiting}")

@@ -1,6 +1,7 @@
 """What CameraInfo and TF say about the cameras."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -10,22 +11,27 @@ from sensor_msgs.msg import CameraInfo
 
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, QosSettings
 from rgbt_tracker_ros.rig.calibration import Calibration
+from rgbt_tracker_ros.rig.camera_info import ImageSource, doubt, is_rectified
 from rgbt_tracker_ros.rig.framing import Size
 from rgbt_tracker_ros.rig.lens import Lens, rotation_matrix
 from rgbt_tracker_ros.ros.adapters import require
-from rgbt_tracker_ros.ros.cameras import camera_info_topic
+from rgbt_tracker_ros.ros.cameras import camera_info_topic, image_topic, is_remapped
 from rgbt_tracker_ros.ros.subscriptions import MatchedSubscription
 from rgbt_tracker_ros.tracking.frame import CAMERAS
+
+_MAX_DRIVERS = 8  # whose CameraInfos on one topic are kept
 
 
 class Optics:
     """Keeps the latest CameraInfos, for the bearing and, with `alignment: tf`, for the calibration."""
 
-    def __init__(self, node: Node, settings: NodeSettings) -> None:
-        self.frame_ids: dict[str, str] = {}
+    def __init__(self, node: Node, settings: NodeSettings, sources: Mapping[str, ImageSource]) -> None:
+        """`sources` is kept up to date by whoever receives the images."""
         self.subscriptions: dict[str, MatchedSubscription] = {}
-        self._lenses: dict[str, Lens] = {}
-        self._faults: dict[str, str] = {}
+        self._sources = sources
+        self._infos: dict[str, dict[str, CameraInfo]] = {camera: {} for camera in CAMERAS}  # by frame_id
+        self._named = {camera for camera in CAMERAS if is_remapped(node, f"{camera}/camera_info")}
+        self._image_topics = {camera: image_topic(node, camera) for camera in CAMERAS}
         self._tf2: Any = require("tf2_ros", "alignment: tf") if settings.uses_tf else None
         if self._tf2:
             self._buffer = self._tf2.Buffer()
@@ -36,27 +42,34 @@ class Optics:
             subscription = MatchedSubscription(node, CameraInfo, topic, callback, QosSettings(depth=1), latched=True)
             self.subscriptions[camera] = subscription
 
-    def ray(self, camera: str, point: tuple[float, float], size: Size | None) -> np.ndarray | None:
-        """The unit vector through a point of an image of `size`. None without a CameraInfo that fits that size."""
-        if (lens := self._lenses.get(camera)) is None:
-            return None
+    def has_heard(self, camera: str) -> bool:
+        """Whether a calibrated CameraInfo has come for it, of whichever camera."""
+        return any(map(Lens.is_in, self._infos[camera].values()))
+
+    def frame_id(self, camera: str) -> str:
+        """For a camera that has sent no image: that of its CameraInfo, if there is just one."""
+        return next(iter(self._infos[camera])) if len(self._infos[camera]) == 1 else ""
+
+    def ray(self, camera: str, point: tuple[float, float], size: Size | None) -> np.ndarray:
+        """The unit vector through a point of an image of `size`. Raises ValueError with what is missing."""
+        lens = self._lens(camera)[0]
         width, height = size or lens.size
         zoom = lens.size[0] / width
-        return lens.ray(point[0] * zoom, point[1] * zoom) if abs(height * zoom - lens.size[1]) <= 3 else None
+        if abs(height * zoom - lens.size[1]) > 3:
+            shapes = f"{lens.size[0]} x {lens.size[1]}, and the images are {width} x {height}"
+            raise ValueError(f"{self.subscriptions[camera].topic} is for {shapes}")
+        return lens.ray(point[0] * zoom, point[1] * zoom)
 
     def calibration(self, distance: float) -> Calibration:
         """Raises ValueError with what is still missing."""
-        for camera, subscription in self.subscriptions.items():
-            if camera not in self._lenses:
-                raise ValueError(f"{subscription.topic}: {self._faults.get(camera, 'no CameraInfo has come')}")
+        (rgb, rgb_frame), (thermal, thermal_frame) = map(self._lens, CAMERAS)
         try:
-            found = self._buffer.lookup_transform(self.frame_ids["rgb"], self.frame_ids["thermal"], Time())
+            found = self._buffer.lookup_transform(rgb_frame, thermal_frame, Time())
         except self._tf2.TransformException as error:
-            frames = f"'{self.frame_ids['thermal']}' to '{self.frame_ids['rgb']}'"
-            raise ValueError(f"TF has no transform from {frames}: {error}") from error
+            raise ValueError(f"TF has no transform from '{thermal_frame}' to '{rgb_frame}': {error}") from error
         turn, shift = found.transform.rotation, found.transform.translation
         rotation, translation = rotation_matrix(turn.x, turn.y, turn.z, turn.w), np.array([shift.x, shift.y, shift.z])
-        return Calibration.from_cameras(self._lenses["rgb"], self._lenses["thermal"], rotation, translation, distance)
+        return Calibration.from_cameras(rgb, thermal, rotation, translation, distance)
 
     def close(self) -> None:
         for subscription in self.subscriptions.values():
@@ -65,9 +78,23 @@ class Optics:
             self._listener.unregister()
 
     def _receive(self, camera: str, info: CameraInfo) -> None:
-        self.frame_ids[camera] = info.header.frame_id
-        try:
-            self._lenses[camera] = Lens.from_camera_info(info)
-        except ValueError as error:  # an uncalibrated driver sends zeros
-            self._lenses.pop(camera, None)
-            self._faults[camera] = str(error)
+        infos = self._infos[camera]
+        infos.pop(info.header.frame_id, None)
+        infos[info.header.frame_id] = info
+        if len(infos) > _MAX_DRIVERS:
+            del infos[next(iter(infos))]
+
+    def _lens(self, camera: str) -> tuple[Lens, str]:
+        """From the newest CameraInfo that is known to be this camera's, and its frame_id."""
+        topic, cause = self.subscriptions[camera].topic, "no CameraInfo has come"
+        for frame_id, info in reversed(self._infos[camera].items()):
+            source = self._sources.get(camera) or ImageSource(self._image_topics[camera], "")
+            why = "" if camera in self._named else doubt(frame_id, camera, {**self._sources, camera: source})
+            if why:
+                cause = f"it is not taken, as {why}. If it is that camera's, remap {camera}/camera_info to it"
+                continue
+            try:
+                return Lens.from_camera_info(info, is_rectified(source.topic)), frame_id
+            except ValueError as error:  # an uncalibrated driver sends zeros
+                cause = str(error)
+        raise ValueError(f"{topic}: {cause}")

@@ -24,8 +24,8 @@ class MatchedSubscription:
         qos: QosSettings,
         latched: bool = False,
     ) -> None:
-        """`topic` is fully resolved."""
-        self.topic = topic
+        """`topic` is the name before any remapping, which rclpy applies itself."""
+        self._name, self.topic = topic, node.resolve_topic_name(topic)
         self.publisher_types: list[str] = []
         self._node, self._type, self._callback, self._qos, self._latched = node, message_type, callback, qos, latched
         self._subscription: Any = None
@@ -33,7 +33,7 @@ class MatchedSubscription:
         self.rematch()
 
     def rematch(self) -> None:
-        publishers = self._node.get_publishers_info_by_topic(self.topic)
+        publishers = self._node.get_publishers_info_by_topic(self._name)
         self.publisher_types = [each.topic_type for each in publishers]
         offers = [each.qos_profile for each in publishers]
         reliable = self._qos.reliability == "reliable" or (
@@ -51,7 +51,7 @@ class MatchedSubscription:
             # The default callback would warn of a mismatch that the next call of this method mends.
             events = SubscriptionEventCallbacks(use_default_callbacks=self._qos.reliability == "reliable")
             self._subscription = self._node.create_subscription(
-                self._type, self.topic, self._callback, profile, event_callbacks=events
+                self._type, self._name, self._callback, profile, event_callbacks=events
             )
 
     def take(self) -> Any:

@@ -32,7 +32,7 @@ class Targets:
         self.subscriptions = {}
         for kind, name, read in inputs:
             topic = node.resolve_topic_name(name)
-            self.subscriptions[name] = MatchedSubscription(node, kind, topic, self._guarded(topic, read), QosSettings())
+            self.subscriptions[name] = MatchedSubscription(node, kind, name, self._guarded(topic, read), QosSettings())
 
     def close(self) -> None:
         for subscription in self.subscriptions.values():

@@ -57,3 +57,11 @@ class CommonSettings(Settings):
     found_above: float = setting(0.8, "Confidence needed to take a target found elsewhere", 0, 1, live=True)
     lost_after_seconds: float = setting(0.5, "How long the state is UNCERTAIN before it is LOST", 0.01, 3600, live=True)
     resnet: str = setting("", "Hub name or folder of a ResNet-18 for the filter's features, e.g. timm/resnet18.a1_in1k")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.found_above < self.uncertain_below:
+            raise ValueError(
+                f"found_above, {self.found_above:g}, must be at least uncertain_below, {self.uncertain_below:g}: "
+                "or a target that is found would at once be uncertain"
+            )

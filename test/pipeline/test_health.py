@@ -41,6 +41,19 @@ def test_missing_frames_are_estimated_from_the_stamps():
     assert "fastdds.xml" in found.problems["rgb missing"]
 
 
+def test_one_stamp_that_is_ahead_gets_no_advice_on_the_offset():
+    pairer = Pairer()
+    health = Health(pairer, Framer(), {"rgb": "/colour", "thermal": "/ir"}, 0.0)
+    for index in range(30):
+        for camera in ("rgb", "thermal"):
+            stamp = nanoseconds(2000 + index / 30 + 0.4 * ((index, camera) == (20, "rgb")))
+            pairer.push(camera, stamp, None, index / 30)
+            health.saw(camera, stamp)
+            pairer.pop(index / 30)
+    found = health.report(1.0)
+    assert (list(found.problems), found.figures["matched"]) == (["rgb wrong stamp"], 30)
+
+
 def test_rates_and_silence():
     found = report(rates=(30, 0))
     assert found.figures["rgb_rate_hz"] == 30

@@ -85,13 +85,42 @@ def test_history_thins_out_to_its_memory_limit_and_keeps_its_span():
     assert np.diff(indices).max() <= 16
 
 
-def test_a_loop_starts_initial_box_again_but_reset_does_not():
+def shown(index):
+    return colour() + np.uint8(index)
+
+
+def play(pipeline, indices, picture=shown, went_back=False):
+    for index in indices:
+        pipeline.process(pair(index, picture(index), None, went_back and index == indices[0]))
+
+
+@pytest.mark.parametrize("first", [0, 2])
+def test_a_loop_starts_initial_box_again_but_reset_does_not(first):
     pipeline, tracker = make(initial_box=list(BOX))
-    pipeline.process(pair(50, colour(), grey()))
+    play(pipeline, range(50))
     pipeline.reset()
-    assert pipeline.process(pair(51, colour(), grey())) is None
-    assert pipeline.process(pair(0, colour(), grey(), restart=True)).box == BOX
-    assert [index_of(frame) for frame in tracker.starts] == [50, 0]
+    play(pipeline, range(50, 60))
+    assert pipeline.latest is None
+    play(pipeline, range(first, 60), went_back=True)
+    assert [index_of(frame) for frame in tracker.starts] == [0, first]
+
+
+@pytest.mark.parametrize("reset", [False, True])
+def test_a_clock_that_steps_back_over_new_images_starts_nothing(reset):
+    pipeline, tracker = make(initial_box=list(BOX))
+    play(pipeline, range(50))
+    if reset:
+        pipeline.reset()
+    play(pipeline, range(50), lambda index: shown(index + 50), went_back=True)
+    assert (len(tracker.starts), len(tracker.updates)) == (1, 49 if reset else 99)
+
+
+def test_a_node_that_joins_a_looping_bag_in_its_middle_comes_to_start_on_its_first_frame():
+    pipeline, tracker = make(initial_box=list(BOX))
+    play(pipeline, range(30, 60))
+    for _ in range(3):
+        play(pipeline, range(60), went_back=True)
+    assert [index_of(frame) for frame in tracker.starts] == [30, 30, 0, 0]
 
 
 def test_an_unaligned_rig_is_lost_without_its_reference_camera():

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from rgbt_tracker_ros.pipeline.reference import reference_page
-from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings, write_parameters
+from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings, parameter_text
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -24,7 +24,7 @@ def test_the_shipped_file_holds_the_defaults():
 
 def test_written_parameters_read_back(tmp_path):
     settings = NodeSettings().updated({"initial_box": [1, 2.5, 3, 4], "sync.slop": 1e-5, "weights": "1e5"})
-    write_parameters(tmp_path / "p.yaml", settings.values())
+    (tmp_path / "p.yaml").write_text(parameter_text(settings.values()))
     assert load_settings(tmp_path / "p.yaml") == settings
 
 
@@ -55,3 +55,22 @@ def test_a_choice_is_read_as_people_type_it(tmp_path):
 def test_a_bad_file_is_refused_with_the_cause(tmp_path, text, message):
     with pytest.raises(ValueError, match=message):
         loaded(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            "/front/rgbt_tracker: {ros__parameters: {threads: 2}}\n"
+            "rear: {rgbt_tracker: {ros__parameters: {backlog: 3}}}",
+            "/front/rgbt_tracker and /rear/rgbt_tracker",
+        ),
+        ("/**: {ros__parameters: {rgbt: {found_above: 0.5}}}", "found_above, 0.5, must be at least uncertain_below"),
+        ("/**: {ros__parameters: {sync: {thermal_offset: 1e300}}}", "thermal_offset must be at most"),
+        ("/**: {ros__parameters: {timeout: 1" + "0" * 400 + "}}", "timeout must be finite"),
+    ],
+)
+def test_a_file_that_cannot_be_meant_is_refused(tmp_path, text, cause):
+    (tmp_path / "p.yaml").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        load_settings(tmp_path / "p.yaml")

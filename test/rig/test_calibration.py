@@ -141,7 +141,7 @@ def test_version_1_as_people_save_it(tmp_path, content):
         (FILE.replace("]]", "]"), "line 2"),
         (FILE + "rgb_size: [640.5, 480]", "whole pixels"),
         (FILE + "rgb_lens: {size: [640, 480]}", "rgb_lens lacks fx"),
-        ("#" * 70000, "larger than"),
+        pytest.param("#" * 2**21, "larger than", id="large"),
     ],
     ids=lambda value: value[:20],
 )

@@ -1,6 +1,7 @@
 import array
 import struct
 import tracemalloc
+import zlib
 from types import SimpleNamespace
 
 import cv2
@@ -78,6 +79,40 @@ def test_planar_yuv(encoding, order, step):
     assert decoded.shape == (4, 8, 3) and np.allclose(decoded, ORANGE, atol=2)
 
 
+@pytest.mark.parametrize(("padding", "step"), [(0, 6), (0, 18), (2, 8)])
+def test_nv24(padding, step):
+    rows = [[YUV["y"]] * 6 + [0] * padding] * 3, [[YUV["u"], YUV["v"]] * 6 + [0] * 2 * padding] * 3
+    data = array.array("B", [value for plane in rows for row in plane for value in row])
+    message = raw(noise(3, 6), "nv24", step=step, data=data)
+    assert np.abs(decode(message, "rgb") - np.array(ORANGE)).max() <= 2
+    assert (decode(message, "thermal") == np.full((3, 6), YUV["y"])).all()
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+@pytest.mark.parametrize("hot_pixel", [False, True])
+def test_deep_colour_is_as_bright_as_its_8_bit_version(bits, hot_pixel):
+    picture = cv2.resize(noise(6, 8, 3), (160, 120), interpolation=cv2.INTER_NEAREST)
+    deep = picture.astype(np.uint16) << (bits - 8)
+    deep[0, 0] = deep[60, 60] = 65535 if hot_pixel else 0
+    assert np.median(np.abs(decode(raw(deep, "rgb16"), "rgb") - picture.astype(int))) <= 2
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pixels"),
+    [("rgb8", noise(5, 7, 3)), ("mono16", noise(5, 7, dtype=np.uint16)), ("32FC1", noise(5, 7, dtype=np.float32))],
+)
+def test_tiff_holds_the_original_as_it_was(encoding, pixels):
+    message = compressed(pixels, ".tiff", f"{encoding}; tiff compressed ")
+    assert np.array_equal(decode(message, "rgb" if pixels.ndim == 3 else "thermal"), pixels)
+
+
+@pytest.mark.parametrize(("name", "level"), [("16UC1; jpeg compressed ", 255), ("mono16; jpeg compressed mono8", 31)])
+def test_counts_that_jpeg_has_flattened_are_refused_with_the_remedy(name, level):
+    with pytest.raises(ValueError, match=r"blank image.*PNG"):
+        decode(compressed(np.full((16, 16), level, np.uint8), ".jpg", name), "thermal")
+    assert decode(compressed(noise(16, 16), ".jpg", name), "thermal").shape == (16, 16)
+
+
 def test_grey_published_as_colour_is_the_same_thermal_image():
     grey = np.arange(256, dtype=np.uint8).reshape(16, 16)
     assert np.array_equal(decode(raw(np.dstack([grey] * 3), "bgr8"), "thermal"), grey)
@@ -121,6 +156,7 @@ def test_a_compressed_mosaic_is_demosaiced_unless_it_was_made_grey():
 
 
 JPEG, PNG = (compressed(noise(32, 32), suffix).data for suffix in (".jpg", ".png"))
+HUGE = b"IHDR" + struct.pack(">II", 30000, 30000) + PNG[24:29]
 SIZE_AT = JPEG.index(b"\xff\xc0") + 5
 
 
@@ -135,11 +171,14 @@ SIZE_AT = JPEG.index(b"\xff\xc0") + 5
         (raw(noise(4, 6, dtype=np.float32), "32FC1"), "swapped"),
         (raw(noise(4, 6), "mono8", width=60000, height=60000), "1 to 8192"),
         (SimpleNamespace(format="jpeg", data=b""), "corrupt"),
-        (SimpleNamespace(format="h264", data=b"\0\0\0\1" * 9), "neither JPEG nor PNG"),
+        (SimpleNamespace(format="h264", data=b"\0\0\0\1" * 9), "not JPEG, PNG or TIFF"),
         (SimpleNamespace(format="jpeg", data=JPEG[:-200]), "cut short"),
         (SimpleNamespace(format="png", data=PNG[:-200]), "corrupt"),
         (SimpleNamespace(format="jpeg", data=JPEG[:SIZE_AT] + b"\x70\0\x70\0" + JPEG[SIZE_AT + 4 :]), "1 to 8192"),
-        (SimpleNamespace(format="png", data=PNG[:16] + struct.pack(">II", 30000, 30000) + PNG[24:]), "1 to 8192"),
+        (
+            SimpleNamespace(format="png", data=PNG[:12] + HUGE + struct.pack(">I", zlib.crc32(HUGE)) + PNG[33:]),
+            "1 to 8192",
+        ),
     ],
 )
 def test_bad_messages_are_refused_with_the_cause_and_without_allocating(message, cause):

@@ -25,7 +25,7 @@ def paired(images, reference="rgb", **settings):
 
 
 def outline(pairs):
-    return [(p.rgb and p.rgb.message, p.thermal and p.thermal.message, p.lead.camera, p.restart) for p in pairs]
+    return [(p.rgb and p.rgb.message, p.thermal and p.thermal.message, p.lead.camera, p.went_back) for p in pairs]
 
 
 def released(images, **settings):
@@ -153,7 +153,7 @@ def test_with_clocks_apart_the_other_camera_takes_over_from_a_dead_reference():
     pairs = paired(merged(stream("rgb", 30, 1), stream("thermal", 30, 2, clock=500), stream("rgb", 30, 1, 2.0)))
     assert [pair.lead.camera for pair in pairs] == ["rgb"] * 30 + ["thermal"] * (len(pairs) - 60) + ["rgb"] * 30
     assert len(pairs) >= 85
-    assert not any(pair.restart for pair in pairs)
+    assert not any(pair.went_back for pair in pairs)
 
 
 @pytest.mark.parametrize("settings", [{"stamps": "arrival"}, {"thermal_offset": WALL - 500.0}])
@@ -175,15 +175,46 @@ def test_each_loop_pairs_like_the_first(reference, first):
     once = merged(*[stream("rgb", 30, 3), stream("thermal", 9, 3)][:: 1 - 2 * first])
     pairs = paired([(*image[:3], image[3] + 3 * loop) for loop in range(3) for image in once], reference)
     count = len(pairs) // 3
-    assert [index for index, pair in enumerate(pairs) if pair.restart] == [count, 2 * count]
+    assert [index for index, pair in enumerate(pairs) if pair.went_back] == [count, 2 * count]
     assert [each[:3] for each in outline(pairs)] == [each[:3] for each in outline(paired(once, reference))] * 3
 
 
-def test_a_reboot_of_the_second_camera_is_no_restart():
+def test_a_reboot_of_the_second_camera_does_not_turn_time_back():
     thermal = stream("thermal", 30, 1) + stream("thermal", 30, 1, 1.0, clock=0)
     pairs = paired(merged(stream("rgb", 30, 2), thermal))
     assert len(pairs) == 60
-    assert not any(pair.restart for pair in pairs)
+    assert not any(pair.went_back for pair in pairs)
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_one_wrong_stamp_affects_no_other_frame(seed):
+    dice = random.Random(seed)
+    rates, camera = dice.choice([(30, 30), (30, 9), (60, 30), (30, 0)]), dice.choice(["rgb", "thermal"])
+    images = merged(stream("rgb", rates[0], 3), stream("thermal", rates[1], 3))
+    place = dice.choice([i for i, each in enumerate(images[20:-20], 20) if each[0] == camera or not rates[1]])
+    name, stamp, time, arrival = images[place]
+    wrong = dice.choice([0, stamp + nanoseconds(dice.choice([-3600, -0.6, -0.2, 0.4, 3600]))])
+    pairer = Pairer()
+    pairs = list(pairer.pairs([*images[:place], (name, wrong, time, arrival), *images[place + 1 :]]))
+    assert not any(pair.went_back for pair in pairs)
+    assert [pair.lead.time for pair in pairs] == pytest.approx([pair.lead.time for pair in paired(images)], abs=1e3)
+    assert all(abs(each.stamp - WALL * 10**9 - nanoseconds(each.message)) < 1e3 for p in pairs for each in p.captures)
+    assert pairer.counts[name, "mended"] == 1
+
+
+@pytest.mark.parametrize("step", [-3600, -1, -0.3, -0.1, 0.3, 3600])
+@pytest.mark.parametrize("cameras", [("rgb",), ("rgb", "thermal")])
+def test_a_clock_that_steps_costs_no_frame(step, cameras):
+    images = merged(*(stream(c, 30, 1) + stream(c, 30, 1, 1.0, stamp_shift=step) for c in cameras))
+    pairs = paired(images)
+    assert [pair.lead.message for pair in pairs] == [each[2] for each in images if each[0] == "rgb"]
+    assert all(pair.matched == (len(cameras) == 2) for pair in pairs)
+    assert [index for index, pair in enumerate(pairs) if pair.went_back] == [30] * (step < 0)
+
+
+def test_the_images_of_a_second_publisher_are_left_out():
+    second = [(camera, stamp, "other", arrival) for camera, stamp, _, arrival in stream("rgb", 9, 1, 0.5, 0.01, -7)]
+    assert [pair.lead.message for pair in paired(merged(stream("rgb", 30, 2), second))] == [i / 30 for i in range(60)]
 
 
 def test_a_pause_costs_no_pair():
@@ -221,7 +252,7 @@ def test_strict_policies_keep_only_matches():
     assert [pair.rgb.message for pair in paired(images, policy="exact")] == [0, 10 / 30, 20 / 30]
 
 
-def test_strict_policies_keep_the_restart_of_a_pair_that_they_drop():
+def test_strict_policies_keep_the_step_back_of_a_pair_that_they_drop():
     once = merged(stream("rgb", 30, 2), stream("thermal", 9, 1.8, 0.1))
     pairs = paired([(*image[:3], image[3] + 2 * loop) for loop in range(2) for image in once], policy="approximate")
-    assert sum(pair.restart for pair in pairs) == 1
+    assert sum(pair.went_back for pair in pairs) == 1

@@ -1,6 +1,9 @@
 """The node's topics, service, parameters and lifecycle, over DDS."""
 
+import itertools
+import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -178,6 +181,25 @@ def test_lifecycle_by_hand(rig, tmp_path):
     assert change_state(r, Transition.TRANSITION_ACTIVATE)
     r.connect()
     assert "loss" in r.follows(range(3))
+
+
+def test_memory_is_flat_over_50_lifecycle_cycles(rig):
+    r, megabytes, image = rig(tracker="ramct", initial_box=None), [], np.zeros((1024, 1024), np.uint16)
+    for cycle in range(55):
+        r.until(r.cameras["thermal"].get_subscription_count)
+        r.got["status"].clear()
+        indices = itertools.count(1000 * cycle)
+        r.until(
+            lambda: len(r.got["status"]) >= 2,
+            lambda indices=indices: (r.send("thermal", stamp_at(next(indices)), image), r.spin(0.01)),
+        )
+        r.node.trigger_deactivate()
+        if cycle % 3 == 0:
+            r.node.trigger_cleanup()
+            r.node.trigger_configure()
+        r.node.trigger_activate()
+        megabytes.append(int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20)
+    assert min(megabytes[-5:]) - max(megabytes[:10]) < 20  # Each cycle holds 4 MiB of images or more.
 
 
 def test_a_destroyed_node_leaves_the_graph(rig):

@@ -65,9 +65,21 @@ def test_start_up_fails_with_one_line_that_names_the_fault(tmp_path, monkeypatch
     assert named in line
 
 
+def test_the_documented_profile_delivers_every_best_effort_frame_of_raw_counts():
+    scene = Scene(hazards=False)
+    parameters = {"tracker": "ramct", "initial_box": list(scene.box(0)), "timeout": 600.0}
+    with LocalNode(parameters, reliable=False) as node:
+        for index in range(30):
+            counts = scene.thermal(index).astype("uint16") + 7900
+            assert counts.shape == (512, 640)
+            node.publishers["thermal"].publish(messages.image(messages.header(stamp_at(index), ""), counts))
+            assert node.spin_until(lambda index=index: stamp_at(index) in node.boxes, 30.0)
+
+
 def test_best_effort_cameras_without_the_profile_are_tracked(monkeypatch):
     """Most full-size RGB images may be lost on the way; the thermal ones fit the default segment."""
-    monkeypatch.delenv("FASTRTPS_DEFAULT_PROFILES_FILE", raising=False)
+    for name in ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE"):
+        monkeypatch.delenv(name, raising=False)
     scene = Scene(hazards=False)
     with LocalNode({"initial_box": list(scene.box(0)), "timeout": 600.0}, reliable=False, profile=False) as node:
         for index in range(20):

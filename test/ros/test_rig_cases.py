@@ -11,10 +11,10 @@ import pytest
 from ros_rig import SCENE, START, box_of, frame, stamp_at, values_of
 
 # isort: split
-from geometry_msgs.msg import PolygonStamped
+from geometry_msgs.msg import PolygonStamped, Vector3Stamped
 from rclpy.parameter import Parameter
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from rgbt_tracker_ros import Box
 from rgbt_tracker_ros.data.scene import Scene
@@ -117,6 +117,92 @@ def test_a_bag_of_unequal_rates_loops(rig, clock):
     assert loops[1][0][1].iou(SCENE.box(0)) > 0.999
     assert loops[1] == loops[0]
     assert all(box.iou(SCENE.box(index)) > 0.5 for index, (_, box) in enumerate(loops[1]))
+
+
+@pytest.mark.parametrize("wrong", [0, stamp_at(20) + 3600 * 10**9, stamp_at(2), stamp_at(32)])
+def test_one_wrong_stamp_restarts_nothing(rig, wrong):
+    r = rig(tracker="ramct", backlog=5)
+    r.follows(range(20))
+    r.send_pair(20, wrong)
+    r.follows(range(21, 30))
+    assert all(box_of(each).iou(SCENE.box(index)) > 0.5 for index, each in enumerate(r.got["box"]))
+    assert len(r.got["box"]) == 30
+
+
+def test_a_clock_that_steps_back_to_the_first_stamp_restarts_nothing(rig):
+    r = rig(backlog=5)
+    r.follows(range(40))
+    for index in range(40, 50):
+        r.send_pair(index, stamp_at(index - 40))
+        assert box_of(r.answer(stamp_at(index - 40), since=40)).iou(SCENE.box(index)) > 0.5
+
+
+def test_frozen_cameras_end_lost_with_the_cause_and_recover(rig):
+    r, indices = rig(), itertools.count(10)
+    r.follows(range(10))
+    states = [r.step(next(indices), **frame(9).images())[1]["state"] for _ in range(100)]
+    assert set(states[5:85]) == {"UNCERTAIN"} and states[-1] == "LOST"
+    report = r.diagnosis("repeated one image", lambda: r.step(next(indices), **frame(9).images())).status[0]
+    assert report.level == report.ERROR
+    for index in range(10, 15):
+        box, status = r.step(next(indices), **frame(index).images())
+    assert status["state"] == "TRACKING" and box.iou(SCENE.box(14)) > 0.5
+
+
+def test_cameras_of_one_size_with_other_lenses(rig):
+    def narrower(index):
+        return cv2.warpAffine(frame(index).thermal, cv2.getRotationMatrix2D((160, 128), 0, 1.4), SCENE.size)
+
+    r = rig()
+    assert float(r.follows(range(30), thermal=narrower)["thermal_weight"]) == 0
+    assert r.diagnosis("do not lie on each other").status[0].level != b"\0"
+
+
+def test_remaps_that_swap_the_two_topics(rig):
+    swapped = {"rgb": "thermal/image_raw", "thermal": "rgb/image_raw"}
+    remap = [f"{camera}/image_raw:={topic}" for camera, topic in swapped.items()]
+    assert fused(rig(remap=remap, image_topics=swapped, best_effort=("rgb",)).follows(range(10)))
+
+
+def camera_info(frame_id, focal_length=400.0):
+    k = [focal_length, 0.0, 159.5, 0.0, focal_length, 127.5, 0.0, 0.0, 1.0]
+    p = [200.0, 0.0, 159.5, 0.0, 0.0, 200.0, 127.5, 0.0, 0.0, 0.0, 1.0, 0.0]
+    return CameraInfo(
+        header=messages.header(0, frame_id), width=320, height=256, k=k, p=p, d=[-0.3, 0.1, 0.0, 0.0, 0.0]
+    )
+
+
+def thermal_rig(rig, topic):
+    r = rig(tracker="ramct", remap=[f"thermal/image_raw:={topic}"], image_topics={"thermal": topic})
+    r.listen(Vector3Stamped, "bearing")
+    return r
+
+
+@pytest.mark.parametrize(("frame_id", "other"), [("", "camera"), ("", ""), ("thermal_optical", "camera")])
+def test_another_camera_s_info_gives_no_bearing(rig, frame_id, other):
+    r, indices = thermal_rig(rig, "thermal_image"), itertools.count()
+    infos = r.publisher(CameraInfo, "camera_info")
+
+    def send():
+        index = next(indices)
+        infos.publish(camera_info(other))
+        r.send("thermal", stamp_at(index), frame(index).thermal, header=messages.header(stamp_at(index), frame_id))
+        r.spin(0.05)
+
+    assert "remap thermal/camera_info" in r.diagnosis("it is not taken", send).status[0].message
+    assert r.got["box"] and not r.got["bearing"]
+
+
+def test_rectified_images_use_the_projection_and_a_missing_info_is_reported(rig):
+    r = thermal_rig(rig, "ir/image_rect")
+    r.step(0)
+    r.diagnosis("ir/camera_info: no CameraInfo has come")
+    infos, indices = r.publisher(CameraInfo, "ir/camera_info"), itertools.count(1)
+    r.until(lambda: r.got["bearing"], lambda: (infos.publish(camera_info("thermal_optical")), r.step(next(indices))))
+    bearing = r.got["bearing"][0]
+    x, y = box_of(r.answer(stamp_of(bearing))).centre
+    ray = bearing.vector
+    assert (ray.x / ray.z, ray.y / ray.z) == pytest.approx(((x - 160) / 200, (y - 128) / 200), abs=1e-4)
 
 
 @pytest.mark.parametrize("camera", ["rgb", "thermal"])

@@ -197,13 +197,30 @@ def test_a_refused_box_leaves_the_track_as_it_is():
     assert tracker.update(scene[3][0]).box.iou(scene[3][1]) > 0.7
 
 
+@pytest.mark.parametrize("name", TRACKERS)
+@pytest.mark.parametrize("moving", [1, 20])
+def test_cameras_that_repeat_one_image_for_longer_than_a_shutter_correction_are_lost(name, moving):
+    results = follow(
+        create_tracker(name, "cpu"),
+        [*walk()[:moving], *[(Frame(**walk()[moving - 1][0].images()), Box(0, 0, 1, 1))] * 100],
+    )[0]
+    assert [result.state for result in results[moving + 85 :: 10]] == [
+        TrackState.UNCERTAIN if moving > 1 else TrackState.TRACKING,
+        TrackState.LOST,
+    ]
+
+
 def test_only_live_settings_change_in_mid_track():
     tracker = create_tracker("rgbt", "cpu")
-    follow(tracker, walk()[:3])
-    with pytest.raises(ValueError, match=r"rgbt\.cells"):
-        tracker.configure(NodeSettings().updated({"rgbt.cells": 48}))
-    tracker.configure(NodeSettings().updated({"rgbt.uncertain_below": 1.0}))
-    assert tracker.update(stage()).state is TrackState.UNCERTAIN
+    states = []
+    for changes in ({}, {"rgbt.lost_after_seconds": 0.05}):
+        tracker.configure(NodeSettings())
+        follow(tracker, walk()[:3])
+        with pytest.raises(ValueError, match=r"rgbt\.cells"):
+            tracker.configure(NodeSettings().updated({"rgbt.cells": 48}))
+        tracker.configure(NodeSettings().updated(changes))
+        states.append([tracker.update(Frame()).state for _ in range(10)][-1])
+    assert states == [TrackState.UNCERTAIN, TrackState.LOST]
 
 
 @pytest.mark.parametrize("name", TRACKERS)

@@ -1,7 +1,7 @@
 """A stretch of a recording, held as small grey pictures."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from rgbt_tracker_ros.rig.alignment.edges import scaling, size_of
 from rgbt_tracker_ros.rig.lens import Lens
+from rgbt_tracker_ros.rig.pairs import Capture, nanoseconds
+from rgbt_tracker_ros.rig.stamps import Judged, StampCheck, Verdict
 from rgbt_tracker_ros.rig.telemetry import without_telemetry
 from rgbt_tracker_ros.tracking.frame import CAMERAS
 
@@ -68,14 +70,15 @@ def collect(
     clips: dict[str, Clip] = {}
     causes: dict[str, str] = {}
     began = None
-    for image in images:
+    for capture, verdict in _checked(images):
+        image, stamp = capture.message, capture.seconds
         began = image.arrival if began is None else began
         clip = clips.get(image.camera)
         if image.arrival - began < start:
             continue
-        if image.arrival - began > start + seconds or (clip and image.stamp < clip.stamps[-1] - 0.5):
+        if image.arrival - began > start + seconds or (clip and verdict is Verdict.WENT_BACK):
             break
-        if clip and max(image.stamp - clip.stamps[-1], image.arrival - clip.arrivals[-1]) < _MIN_INTERVAL:
+        if clip and max(stamp - clip.stamps[-1], image.arrival - clip.arrivals[-1]) < _MIN_INTERVAL:
             continue
         try:
             pixels = image.decode()
@@ -86,12 +89,20 @@ def collect(
             clip = clips[image.camera] = _new_clip(image.camera, size_of(pixels), (lenses or {}).get(image.camera))
         if size_of(pixels) != clip.size:
             break
-        clip.add(pixels, image.stamp, image.arrival)
+        clip.add(pixels, stamp, image.arrival)
     for camera in CAMERAS:
         if camera not in clips:
             stretch = f"from {start:g} to {start + seconds:g} s"
             raise ValueError(f"the recording has no usable {camera} image {stretch}{causes.get(camera, '')}")
     return clips["rgb"], clips["thermal"]
+
+
+def _checked(images: Iterable[Any]) -> Iterator[Judged]:
+    checks = {camera: StampCheck() for camera in CAMERAS}
+    for image in images:
+        stamp = nanoseconds(image.stamp)
+        judged = checks[image.camera].judge(Capture(image.camera, image, stamp, stamp, image.arrival))
+        yield from (each for each in judged if each[1] is not Verdict.STRAY)
 
 
 def _new_clip(camera: str, size: tuple[int, int], lens: Lens | None) -> Clip:

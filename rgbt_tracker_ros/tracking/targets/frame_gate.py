@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.targets.camera_image import CameraImage, Images
 from rgbt_tracker_ros.tracking.targets.camera_state import CameraState
+from rgbt_tracker_ros.tracking.targets.health import MAX_SHUTTER_SECONDS
 from rgbt_tracker_ros.tracking.targets.motion import Motion
 
 # Seconds. An image this much older than the other camera's would pull the box back.
@@ -17,15 +18,15 @@ class FrameGate:
     """clock: seconds since the start, by the stamps where they run steadily and at their usual rate where not.
 
     interval: the clock's last step.
-    frozen: whether the last frame had images, and all were repeats.
+    frozen: whether the last frame had images, and all were repeats. dead: that has lasted too long for a shutter.
     """
 
     def __init__(self, cameras: Mapping[str, CameraState]) -> None:
         self._cameras = cameras
         self._stamp: float | None = None
         self.interval = self._usual_interval = _USUAL_INTERVAL
-        self.clock = 0.0
-        self.frozen = False
+        self.clock = self._changed_at = 0.0
+        self.frozen = self.dead = False
 
     def admit(self, frame: Frame, motion: Motion) -> Images:
         arrays = frame.images(self._cameras)
@@ -45,8 +46,10 @@ class FrameGate:
                 repeated[name] = image
             else:
                 fresh[name] = image
-        # Two cameras do not freeze together, and one that never changed shows a picture: the scene is still.
-        still = len(repeated) > 1 or not any(self._cameras[name].repeats.has_changed for name in repeated)
+        self._changed_at = self.clock if fresh else self._changed_at
+        self.dead = bool(repeated) and self.clock - self._changed_at > MAX_SHUTTER_SECONDS
+        # A camera that has never changed may be showing a picture, or a simulation that has yet to start.
+        still = not self.dead and not any(self._cameras[name].repeats.has_changed for name in repeated)
         self.frozen = bool(repeated) and not fresh and not still
         return fresh or (repeated if still else {})
 

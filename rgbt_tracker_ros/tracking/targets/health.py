@@ -5,6 +5,7 @@ import zlib
 import cv2
 import numpy as np
 
+MAX_SHUTTER_SECONDS = 3.0  # A thermal core repeats one image for up to about 2 s while it corrects itself.
 _SAMPLES_PER_SIDE = 24
 # Raw Lepton and Boson frames (height, width) with rows of telemetry, which may be the first or the last.
 _TELEMETRY_ROWS = {(61, 80): 1, (63, 80): 3, (122, 160): 2, (258, 320): 2, (514, 640): 2}

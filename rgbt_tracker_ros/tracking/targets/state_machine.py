@@ -2,6 +2,7 @@
 
 from rgbt_tracker_ros.tracking.result import TrackState
 from rgbt_tracker_ros.tracking.settings import CommonSettings
+from rgbt_tracker_ros.tracking.targets.health import MAX_SHUTTER_SECONDS
 
 _ROUNDING = 1e-3  # seconds
 
@@ -16,14 +17,16 @@ class TrackStateMachine:
     def needed(self, settings: CommonSettings) -> float:
         """The confidence at which what lies at the expected place is the target."""
         doubt = min(self.missed_seconds / settings.lost_after_seconds, 1.0)
-        return settings.uncertain_below + doubt * max(settings.found_above - settings.uncertain_below, 0)
+        return settings.uncertain_below + doubt * (settings.found_above - settings.uncertain_below)
 
     def hit(self) -> None:
         self.state, self.missed_seconds = TrackState.TRACKING, 0.0
 
-    def doubt(self) -> None:
-        """Nothing new was seen, so nothing was missed."""
-        if self.state is TrackState.TRACKING:
+    def doubt(self, lost: bool) -> None:
+        """Nothing new was seen, so nothing was missed, unless it has been so long that the target is `lost`."""
+        if lost:
+            self.state, self.missed_seconds = TrackState.LOST, max(self.missed_seconds, MAX_SHUTTER_SECONDS)
+        elif self.state is TrackState.TRACKING:
             self.state = TrackState.UNCERTAIN
 
     def miss(self, interval: float, settings: CommonSettings) -> None:

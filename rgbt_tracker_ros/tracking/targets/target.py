@@ -63,7 +63,7 @@ class Target:
             motion.coast(self._gate.interval)
         elif self._gate.frozen:
             self._confidence = 0.0
-            states.doubt()
+            states.doubt(lost=self._gate.dead)
         elif self._miss(near, score, far, known, settings) and far:
             self._accept(near := far, images, settings, jumped=True)
         if images:
