@@ -22,14 +22,14 @@ def test_clips_find_and_follow_what_moves():
         rgb[100 + step : 136 + step, 60 + 3 * step : 96 + 3 * step] = texture(1, 36) + 130
         window.append(Aligner().picture(Frame(rgb, rgb[..., 0])))
     clips = salient_clips(window, 3, 100, np.random.default_rng(0))
+    assert sum(clip.patches[0, 72:88, 72:88, :3].min() > 125 for clip in clips) >= 10  # It covers 2% of the image.
+    # A box moves by the mean flow in it, so one that also holds still background rightly lags behind the square.
     on_it = [
-        clip.patches[:, 72:88, 72:88, :3].astype(float)
-        for clip in clips
-        if clip.patches[0, 72:88, 72:88, :3].min() > 125
+        clip.patches[..., :3].astype(float) for clip in clips if (clip.patches[0, 64:96, 64:96, 0] > 125).mean() > 0.9
     ]
-    assert len(on_it) >= 10  # It covers 2% of the image.
+    assert len(on_it) >= 4
     # A target that the flow left behind would show the background, which is 130 darker.
-    assert np.median([np.abs(frames[-1] - frames[0]).mean() for frames in on_it]) < 20
+    assert np.median([np.abs(frames[-1] - frames[0])[72:88, 72:88].mean() for frames in on_it]) < 10
 
 
 @pytest.mark.parametrize("paste", [0.0, 1.0])
