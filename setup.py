@@ -6,6 +6,8 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "rgbt_tracker_ros"
+# With --symlink-install, colcon runs a link to this file from a folder that has only what is installed.
+ROOT = Path(__file__).resolve().parent
 
 
 def shared(folder: str) -> list[tuple[str, list[str]]]:
@@ -16,7 +18,7 @@ def shared(folder: str) -> list[tuple[str, list[str]]]:
 
 setup(
     name=NAME,
-    version=re.findall(r"<version>(.+)</version>", Path("package.xml").read_text(encoding="utf-8"))[0],
+    version=re.findall(r"<version>(.+)</version>", (ROOT / "package.xml").read_text(encoding="utf-8"))[0],
     description="Real-time single-target tracking with RGB and thermal cameras, for ROS 2 and Python",
     license="Apache-2.0",
     python_requires=">=3.10",
@@ -29,7 +31,7 @@ setup(
         *shared("launch"),
         *shared("models"),
     ],
-    install_requires=re.findall(r"(?m)^\w.*", Path("requirements.txt").read_text(encoding="utf-8")),
+    install_requires=re.findall(r"(?m)^\w.*", (ROOT / "requirements.txt").read_text(encoding="utf-8")),
     extras_require={
         "opencv": ["opencv-python-headless>=4.5,<5"],
         # Community wheels of Jazzy, for a machine with no ROS. Never for a robot.
