@@ -12,9 +12,9 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.data.sources import open_source
+from rgbt_tracker_ros.rig.alignment.aligner import align
+from rgbt_tracker_ros.rig.alignment.clips import collect
 from rgbt_tracker_ros.rig.alignment.edges import magnification, shrunk, size_of, transformed, warped
-from rgbt_tracker_ros.rig.alignment.estimate import align
-from rgbt_tracker_ros.rig.alignment.footage import collect
 
 RATE = 30
 

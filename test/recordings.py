@@ -9,9 +9,9 @@ from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
 from rgbt_tracker_ros import Box, TrackResult, TrackState
-from rgbt_tracker_ros.data.bag_files import typestore
 from rgbt_tracker_ros.data.bag_writer import header_of, message_of, polygon_of
-from rgbt_tracker_ros.evaluation.contenders import Live
+from rgbt_tracker_ros.data.readers.bag_files import typestore
+from rgbt_tracker_ros.evaluation.runner.trackers import Live
 from rgbt_tracker_ros.rig.encoding import compressed_fields, image_fields
 
 EPOCH = 1_700_000_000 * 10**9
@@ -128,7 +128,7 @@ class BrightSpot:
 
 @dataclass(frozen=True)
 class Exact(Live):
-    """A contender whose scores are known in advance. `still` never moves its box."""
+    """A tracker whose scores are known in advance. `still` never moves its box."""
 
     name: str = "exact"
     still: bool = False

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from rgbt_tracker_ros import Box
-from rgbt_tracker_ros.data.scene import Scene
+from rgbt_tracker_ros.data.synthetic.scene import Scene
 from rgbt_tracker_ros.rig.pairs import nanoseconds, stamp_of
 from rgbt_tracker_ros.ros.environment import keep_private
 
@@ -22,7 +22,7 @@ from rclpy.parameter import Parameter  # noqa: E402
 from rclpy.qos import QoSProfile, ReliabilityPolicy  # noqa: E402
 from sensor_msgs.msg import Image  # noqa: E402
 
-from rgbt_tracker_ros.ros import messages  # noqa: E402
+from rgbt_tracker_ros.ros.io import messages  # noqa: E402
 from rgbt_tracker_ros.ros.node import TrackerNode  # noqa: E402
 
 SCENE = Scene(size=(320, 256), hazards=False)

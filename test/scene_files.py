@@ -2,9 +2,9 @@
 
 from rosbags.rosbag2 import StoragePlugin, Writer
 
-from rgbt_tracker_ros.data.bag_files import typestore
 from rgbt_tracker_ros.data.bag_writer import header_of, message_of
-from rgbt_tracker_ros.data.scene import Scene
+from rgbt_tracker_ros.data.readers.bag_files import typestore
+from rgbt_tracker_ros.data.synthetic.scene import Scene
 from rgbt_tracker_ros.rig.encoding import image_fields
 from rgbt_tracker_ros.rig.pairs import nanoseconds
 

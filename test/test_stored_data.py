@@ -12,9 +12,9 @@ from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings, read
 from rgbt_tracker_ros.rig.calibration import Calibration
 from rgbt_tracker_ros.training import run_folder
 from rgbt_tracker_ros.training.checkpoint import Checkpoint
-from rgbt_tracker_ros.training.objective import Objective
+from rgbt_tracker_ros.training.features.feature_recipe import load_recipe
+from rgbt_tracker_ros.training.features.objective import Objective
 from rgbt_tracker_ros.training.optimiser import Soap
-from rgbt_tracker_ros.training.recipe import load_recipe
 from rgbt_tracker_ros.weights import store
 
 
@@ -25,7 +25,7 @@ def stored(shared_data):
 
 @pytest.mark.parametrize("tracker", ["rgbt", "ramct"])
 def test_old_parameters_are_read_in_todays_terms(tracker):
-    old = {tracker: {"lost_after": 45, "size_search": "Separate"}}
+    old = {tracker: {"lost_after": 45, "size_search": "Separate", "resnet": "timm/resnet18.a1_in1k"}}
     own = getattr(NodeSettings().with_parameters(old), tracker)
     assert (own.lost_after_seconds, own.size_search) == (1.5, "network")
     both = NodeSettings().with_parameters(old | {f"{tracker}.lost_after_seconds": 2.0})
@@ -47,7 +47,7 @@ def test_its_recipe_and_checkpoint_resume(stored, tmp_path):
     recipe, identity = load_recipe(str(out / "recipe.yaml")), Checkpoint.load(out / "checkpoint.safetensors").identity
     start = store.resolve_weights(recipe.start)
     today = recipe.values() | {"start": store.weights_hash(start), "seed": identity["seed"]}
-    state = run_folder.resume(out, today, overwrite=False)
+    _, state = run_folder.resume(out, today, overwrite=False, inputs=[])
     objective = Objective(store.load_network(start), recipe.loss)
     optimiser = Soap(objective.parameters(), 0.001)
     state.restore(objective, optimiser)

@@ -5,8 +5,8 @@ import functools
 import numpy as np
 import pytest
 
-from rgbt_tracker_ros.data.scene import Scene
-from rgbt_tracker_ros.evaluation.ablation import variants
+from rgbt_tracker_ros.data.synthetic.scene import Scene
+from rgbt_tracker_ros.evaluation.experiments.ablation import variants
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 
 TRACKERS = ["rgbt", "ramct"]

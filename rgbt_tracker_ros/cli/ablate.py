@@ -9,26 +9,17 @@ from pathlib import Path
 
 from rgbt_tracker_ros.cli.options import add_source_options, add_tracker_options, node_settings, source_options
 from rgbt_tracker_ros.data.sources import find_recordings
-from rgbt_tracker_ros.evaluation.ablation import variants
-from rgbt_tracker_ros.evaluation.contenders import Live
 from rgbt_tracker_ros.evaluation.evaluate import evaluate_alike
-from rgbt_tracker_ros.evaluation.markdown import markdown_table
+from rgbt_tracker_ros.evaluation.experiments.ablation import variants
 from rgbt_tracker_ros.evaluation.protocol import Protocol
-from rgbt_tracker_ros.weights.pretrained import DEFAULT_RESNET
+from rgbt_tracker_ros.evaluation.report.markdown import markdown_table
+from rgbt_tracker_ros.evaluation.runner.trackers import Live
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("suites", nargs="+", type=Path, metavar="SUITE", help="labelled sequences, or folders of them")
     parser.add_argument(
         "--starts", nargs="+", type=int, default=[1], metavar="N", help="runs of each sequence, for all suites or each"
-    )
-    parser.add_argument(
-        "--resnet",
-        nargs="?",
-        const=DEFAULT_RESNET,
-        default="",
-        metavar="NAME",
-        help="add a row for pretrained features",
     )
     parser.add_argument("--jobs", type=int, default=1, metavar="N", help="processes; default: 1")
     add_tracker_options(parser)
@@ -41,13 +32,13 @@ def run(args: argparse.Namespace) -> int:
     settings = node_settings(args)
     protocols = [Protocol(starts=starts) for starts in args.starts] * len(args.suites)
     suites = [find_recordings(suite, source_options(args, settings)) for suite in args.suites]
-    contenders = [Live(name, variant) for name, variant in variants(settings, args.resnet).items()]
-    groups = [evaluate_alike(suite, contenders, how, args.jobs) for suite, how in zip(suites, protocols, strict=False)]
+    trackers = [Live(name, variant) for name, variant in variants(settings).items()]
+    groups = [evaluate_alike(suite, trackers, how, args.jobs) for suite, how in zip(suites, protocols, strict=False)]
     headings = [f"{suite.resolve().name} {figure}" for suite in args.suites for figure in ("precision", "success")]
     rows = [[settings.tracker, *headings, "ms"]]
-    for contender in contenders:
-        scores = [group.scores[contender.name] for group in groups]
+    for tracker in trackers:
+        scores = [group.scores[tracker.name] for group in groups]
         figures = [f"{figure:.1f}" for each in scores for figure in (each.precision, each.success)]
-        rows.append([contender.name, *figures, f"{scores[0].milliseconds:.1f}"])
+        rows.append([tracker.name, *figures, f"{scores[0].milliseconds:.1f}"])
     print(markdown_table(rows))
     return 0

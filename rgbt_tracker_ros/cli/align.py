@@ -16,10 +16,10 @@ from tqdm import tqdm
 
 from rgbt_tracker_ros.data.sources import Recording, SourceOptions, open_source
 from rgbt_tracker_ros.files import check_inputs_survive, write_whole
-from rgbt_tracker_ros.rig.alignment.estimate import align
-from rgbt_tracker_ros.rig.alignment.footage import MAX_SECONDS, collect
+from rgbt_tracker_ros.rig.alignment.aligner import align
+from rgbt_tracker_ros.rig.alignment.clips import MAX_SECONDS, collect
 from rgbt_tracker_ros.rig.alignment.picture import check_picture
-from rgbt_tracker_ros.rig.camera_info import is_rectified
+from rgbt_tracker_ros.rig.info_ownership import is_rectified
 from rgbt_tracker_ros.rig.lens import Lens
 from rgbt_tracker_ros.rig.pairs import MAX_CLOCK_OFFSET
 

@@ -14,9 +14,9 @@ import torch
 from tqdm import tqdm
 
 from rgbt_tracker_ros.cli.options import add_tracker_options, node_settings
-from rgbt_tracker_ros.evaluation import timing
-from rgbt_tracker_ros.evaluation.baselines import installed_baselines
-from rgbt_tracker_ros.evaluation.markdown import markdown_table
+from rgbt_tracker_ros.evaluation.experiments import speed
+from rgbt_tracker_ros.evaluation.report.markdown import markdown_table
+from rgbt_tracker_ros.evaluation.runner.opencv_trackers import installed_baselines
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.runtime.devices import resolve_device
 from rgbt_tracker_ros.tracking.registry import TRACKERS
@@ -48,24 +48,24 @@ def run(args: argparse.Namespace) -> int:
         devices = [str(resolve_device(settings.device))]
     cases = [
         (name, device, size)
-        for size in timing.SIZES
+        for size in speed.SIZES
         for name in names
         for device in (devices if name in TRACKERS else ["cpu"])
     ]
     timings = {case: _alone(case, settings, args.frames) for case in tqdm(cases, leave=False, disable=None)}
     print(f"Milliseconds a frame, with {settings.threads} CPU thread(s) and torch {torch.__version__}\n")
     print(markdown_table(_totals(timings)))
-    if ours := [(name, device) for name, device, size in cases if name in TRACKERS and size == timing.SIZES[0]]:
+    if ours := [(name, device) for name, device, size in cases if name in TRACKERS and size == speed.SIZES[0]]:
         print(f"\n{markdown_table(_stages(timings))}", flush=True)
         if args.node:
             print(f"\n{markdown_table(_latencies(ours, settings, args.rate, args.frames))}")
     return 0
 
 
-def _alone(case: Case, settings: NodeSettings, frames: int) -> timing.Timing:
+def _alone(case: Case, settings: NodeSettings, frames: int) -> speed.Timing:
     name, device, size = case
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(timing.time_tracker, name, settings.updated({"device": device}), size, frames).result()
+        return pool.submit(speed.time_tracker, name, settings.updated({"device": device}), size, frames).result()
 
 
 def _label(case: Case) -> list[str]:
@@ -73,7 +73,7 @@ def _label(case: Case) -> list[str]:
     return [name, device, f"{width} x {height}"]
 
 
-def _totals(timings: dict[Case, timing.Timing]) -> list[list[str]]:
+def _totals(timings: dict[Case, speed.Timing]) -> list[list[str]]:
     rows = [["tracker", "device", "RGB", "p50", "p99", "FPS", "times CSRT", "p50 when lost", "MB"]]
     for case, each in timings.items():
         csrt = timings.get(("csrt", "cpu", case[2]))
@@ -84,15 +84,15 @@ def _totals(timings: dict[Case, timing.Timing]) -> list[list[str]]:
     return rows
 
 
-def _stages(timings: dict[Case, timing.Timing]) -> list[list[str]]:
+def _stages(timings: dict[Case, speed.Timing]) -> list[list[str]]:
     rows = [[*_label(case), *(f"{ms:.2f}" for ms in t.stages.values())] for case, t in timings.items() if t.stages]
-    return [["tracker", "device", "RGB", *timing.STAGES], *rows]
+    return [["tracker", "device", "RGB", *speed.STAGES], *rows]
 
 
 def _latencies(cases: list[tuple[str, str]], settings: NodeSettings, rate: float, count: int) -> list[list[str]]:
-    from rgbt_tracker_ros.ros.latency import measure_latency  # Only this part needs ROS.
+    from rgbt_tracker_ros.ros.tools.latency import measure_latency  # Only this part needs ROS.
 
-    scene, defaults = timing.bench_scene(timing.SIZES[0], _NODE_FRAMES), NodeSettings().values()
+    scene, defaults = speed.bench_scene(speed.SIZES[0], _NODE_FRAMES), NodeSettings().values()
     frames = [frame for frame, _ in scene]
     changed = {name: value for name, value in settings.values().items() if value != defaults[name]}
     rows = [[f"node at {rate:g} Hz", "device", "p50", "p99", "worst", "dropped", "MB"]]

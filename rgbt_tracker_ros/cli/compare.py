@@ -16,9 +16,9 @@ from rgbt_tracker_ros.data.sources import find_recordings
 from rgbt_tracker_ros.evaluation.protocol import Protocol
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings
 from rgbt_tracker_ros.tracking.registry import TRACKERS
-from rgbt_tracker_ros.training.comparison import Scoring, compare, table
-from rgbt_tracker_ros.training.recipe import Recipe
-from rgbt_tracker_ros.training.run import RunOptions
+from rgbt_tracker_ros.training.features.comparison import Scoring, compare, table
+from rgbt_tracker_ros.training.features.feature_recipe import Recipe
+from rgbt_tracker_ros.training.features.train_features import RunOptions
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -17,12 +17,12 @@ import numpy as np
 from tqdm import tqdm
 
 from rgbt_tracker_ros.cli.options import add_tracker_options, node_settings
-from rgbt_tracker_ros.data.scene import Scene
+from rgbt_tracker_ros.data.synthetic.scene import Scene
 from rgbt_tracker_ros.pipeline.loading import load_tracker
 from rgbt_tracker_ros.pipeline.offline import track_images
 from rgbt_tracker_ros.pipeline.overlay import Overlay
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
-from rgbt_tracker_ros.pipeline.video import VideoFile
+from rgbt_tracker_ros.pipeline.video_writer import VideoFile
 from rgbt_tracker_ros.rig.pairs import nanoseconds
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.result import TrackState
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     if args.no_ros:
         results = _in_process(scene, settings)
     else:
-        from rgbt_tracker_ros.ros.showing import show_frames  # rclpy is not needed with --no-ros
+        from rgbt_tracker_ros.ros.tools.demo_client import show_frames  # rclpy is not needed with --no-ros
 
         results = show_frames((frame for frame, _ in scene), settings)
 

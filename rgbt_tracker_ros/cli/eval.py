@@ -16,14 +16,14 @@ from pathlib import Path
 from tqdm import tqdm
 
 from rgbt_tracker_ros.cli.options import add_source_options, add_tracker_options, node_settings, source_options
-from rgbt_tracker_ros.data.layouts import BENCHMARKS
+from rgbt_tracker_ros.data.readers.layouts import BENCHMARKS
 from rgbt_tracker_ros.data.sources import find_recordings
-from rgbt_tracker_ros.evaluation.baselines import BASELINES
-from rgbt_tracker_ros.evaluation.contenders import Contender, Live, Recorded, ResultFiles
 from rgbt_tracker_ros.evaluation.evaluate import evaluate
-from rgbt_tracker_ros.evaluation.folder import REPORT
 from rgbt_tracker_ros.evaluation.protocol import ONE_PASS, REAL_TIME, RESETS, Protocol
-from rgbt_tracker_ros.evaluation.results import printable
+from rgbt_tracker_ros.evaluation.report.results import printable
+from rgbt_tracker_ros.evaluation.runner.opencv_trackers import BASELINES
+from rgbt_tracker_ros.evaluation.runner.output_folder import REPORT
+from rgbt_tracker_ros.evaluation.runner.trackers import Live, Recorded, ResultFiles, ScoredTracker
 from rgbt_tracker_ros.tracking.registry import TRACKERS
 
 _MOST_DEFAULT_JOBS = 8  # each holds its own torch
@@ -64,15 +64,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     protocol = Protocol(**{name: getattr(args, name) for name in Protocol().values()})
-    contenders = _contenders(args)
-    jobs = _jobs(args, any(isinstance(contender, Live) for contender in contenders))
+    trackers = _trackers(args)
+    jobs = _jobs(args, any(isinstance(tracker, Live) for tracker in trackers))
     recordings = find_recordings(args.source, source_options(args))
     if len(recordings) > 1 and args.truth:
         raise ValueError(f"--truth labels one recording, but there are {len(recordings)}")
-    with tqdm(total=len(recordings) * len(contenders), bar_format=_BAR, disable=None, leave=False) as bar:
+    with tqdm(total=len(recordings) * len(trackers), bar_format=_BAR, disable=None, leave=False) as bar:
         results = evaluate(
             recordings,
-            contenders,
+            trackers,
             protocol,
             args.out,
             jobs=jobs,
@@ -88,9 +88,9 @@ def run(args: argparse.Namespace) -> int:
     return 1 if results.failures else 0
 
 
-def _contenders(args: argparse.Namespace) -> list[Contender]:
+def _trackers(args: argparse.Namespace) -> list[ScoredTracker]:
     settings = node_settings(args)
-    stored: list[Contender] = [_result_files(text) for text in args.results]
+    stored: list[ScoredTracker] = [_result_files(text) for text in args.results]
     if args.recorded is not None:
         stored.append(Recorded(topic=args.recorded or None))
     names = args.tracker or ([] if stored else [settings.tracker])

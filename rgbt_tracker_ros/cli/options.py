@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from rgbt_tracker_ros.data.layouts import BENCHMARKS
+from rgbt_tracker_ros.data.readers.layouts import BENCHMARKS
 from rgbt_tracker_ros.data.recording import SourceOptions
 from rgbt_tracker_ros.files import parse_yaml
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings

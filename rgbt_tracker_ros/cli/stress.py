@@ -9,9 +9,9 @@ from pathlib import Path
 
 from rgbt_tracker_ros.cli.options import add_source_options, add_tracker_options, node_settings, source_options
 from rgbt_tracker_ros.data.sources import find_recordings
-from rgbt_tracker_ros.evaluation import stress
-from rgbt_tracker_ros.evaluation.markdown import markdown_table
+from rgbt_tracker_ros.evaluation.experiments import reliability
 from rgbt_tracker_ros.evaluation.protocol import Protocol
+from rgbt_tracker_ros.evaluation.report.markdown import markdown_table
 
 _MAX_TRIALS = 1000
 
@@ -31,8 +31,8 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"--trials must be 1 to {_MAX_TRIALS}, not {args.trials}")
     settings, protocol = node_settings(args), Protocol(starts=args.starts, seed=args.seed)
     recordings = find_recordings(args.sources, source_options(args, settings))
-    print(markdown_table(stress.state_rows(recordings, settings, protocol, args.jobs)), flush=True)
-    print(f"\n{markdown_table(stress.hiding_rows(recordings, settings, args.trials, args.seed))}", flush=True)
+    print(markdown_table(reliability.state_rows(recordings, settings, protocol, args.jobs)), flush=True)
+    print(f"\n{markdown_table(reliability.hiding_rows(recordings, settings, args.trials, args.seed))}", flush=True)
     if settings.tracker == "rgbt" and (paired := [each for each in recordings if len(each.cameras) == 2]):
-        print(f"\n{markdown_table(stress.fault_rows(paired, settings, protocol, args.jobs))}")
+        print(f"\n{markdown_table(reliability.fault_rows(paired, settings, protocol, args.jobs))}")
     return 0

@@ -31,7 +31,7 @@ from rgbt_tracker_ros.pipeline.offline import track_images
 from rgbt_tracker_ros.pipeline.output import Output
 from rgbt_tracker_ros.pipeline.overlay import Overlay
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, parameter_text
-from rgbt_tracker_ros.pipeline.video import VideoFile
+from rgbt_tracker_ros.pipeline.video_writer import VideoFile
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS
 from rgbt_tracker_ros.tracking.box import Box
 

@@ -14,12 +14,12 @@ from pathlib import Path
 
 from rgbt_tracker_ros.cli.options import add_source_options, source_options
 from rgbt_tracker_ros.data.sources import find_recordings
-from rgbt_tracker_ros.training.boxes.recipe import BoxRecipe
-from rgbt_tracker_ros.training.boxes.run import train_boxes
-from rgbt_tracker_ros.training.recipe import Recipe, load_recipe, shipped_recipes
-from rgbt_tracker_ros.training.run import Result, RunOptions, train
+from rgbt_tracker_ros.training.boxes.box_recipe import BoxRecipe
+from rgbt_tracker_ros.training.boxes.train_boxes import train_boxes
+from rgbt_tracker_ros.training.distributed import join
+from rgbt_tracker_ros.training.features.feature_recipe import Recipe, load_recipe, shipped_recipes
+from rgbt_tracker_ros.training.features.train_features import Result, RunOptions, train
 from rgbt_tracker_ros.training.run_folder import check_inputs
-from rgbt_tracker_ros.training.team import join
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,18 +66,18 @@ def run(args: argparse.Namespace) -> int:
     if isinstance(recipe, BoxRecipe):
         return _train_boxes(recipe, args)
     recordings = find_recordings(args.sources, source_options(args))
-    with join(args.device) as team:
+    with join(args.device) as processes:
         options = RunOptions(args.cache, args.workers, args.overwrite)
-        result = train(recordings, recipe, args.out, args.seed, options, team)
-    if team.leads:
+        result = train(recordings, recipe, args.out, args.seed, options, processes)
+    if processes.leads:
         print(_summary(result, recipe))
     return 0
 
 
 def _train_boxes(recipe: BoxRecipe, args: argparse.Namespace) -> int:
-    with join(args.device) as team:
-        weights, scores = train_boxes(args.sources, recipe, args.out, args.seed, args.overwrite, team)
-    if team.leads:
+    with join(args.device) as processes:
+        weights, scores = train_boxes(args.sources, recipe, args.out, args.seed, args.overwrite, processes)
+    if processes.leads:
         print(
             f"Wrote {weights}. Overlap on held-out pictures went from {scores[0]:.1f} to {scores[-1]:.1f}.\n"
             f"Launch with box_weights:={weights.resolve()}"

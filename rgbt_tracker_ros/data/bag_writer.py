@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from rosbags.rosbag2 import StoragePlugin, Writer
 
-from rgbt_tracker_ros.data.bag import DESCRIPTION_TOPIC, DESCRIPTION_VERSION
-from rgbt_tracker_ros.data.bag_files import typestore
-from rgbt_tracker_ros.data.labels import outlines_of
+from rgbt_tracker_ros.data.labels.label_files import outlines_of
+from rgbt_tracker_ros.data.readers.bag import DESCRIPTION_TOPIC, DESCRIPTION_VERSION
+from rgbt_tracker_ros.data.readers.bag_files import typestore
 from rgbt_tracker_ros.data.recording import Recording
 from rgbt_tracker_ros.rig.encoding import compressed_fields, image_fields
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS

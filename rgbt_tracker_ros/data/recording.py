@@ -13,9 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from rgbt_tracker_ros.data.frame_times import DEFAULT_RATE
-from rgbt_tracker_ros.data.labels import Labels
-from rgbt_tracker_ros.data.truth import GroundTruth, Timeline, place_labels
+from rgbt_tracker_ros.data.labels.ground_truth import GroundTruth, Timeline, place_labels
+from rgbt_tracker_ros.data.labels.label_files import Labels
+from rgbt_tracker_ros.data.readers.frame_times import DEFAULT_RATE
 from rgbt_tracker_ros.rig.calibration import Calibration
 from rgbt_tracker_ros.rig.framing import Framer
 from rgbt_tracker_ros.rig.pairing import Pairer

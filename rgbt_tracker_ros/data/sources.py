@@ -5,12 +5,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from rgbt_tracker_ros.data.bag import Bag
-from rgbt_tracker_ros.data.bag_files import BAG_SUFFIXES, open_bag, storage_files
-from rgbt_tracker_ros.data.layouts import BENCHMARKS, GENERIC, Layout, camera_named, name_of, recognise, toolkit_labels
+from rgbt_tracker_ros.data.readers.bag import Bag
+from rgbt_tracker_ros.data.readers.bag_files import BAG_SUFFIXES, open_bag, storage_files
+from rgbt_tracker_ros.data.readers.layouts import (
+    BENCHMARKS,
+    GENERIC,
+    Layout,
+    camera_named,
+    name_of,
+    recognise,
+    toolkit_labels,
+)
+from rgbt_tracker_ros.data.readers.sequence import Sequence
+from rgbt_tracker_ros.data.readers.video import VIDEO_SUFFIXES
 from rgbt_tracker_ros.data.recording import Recording, SourceOptions, StampedImage
-from rgbt_tracker_ros.data.sequence import Sequence
-from rgbt_tracker_ros.data.video import VIDEO_SUFFIXES
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS
 
 __all__ = ["Recording", "SourceOptions", "StampedImage", "find_recordings", "open_source"]

@@ -14,18 +14,18 @@ from tqdm import tqdm
 from rgbt_tracker_ros import __version__
 from rgbt_tracker_ros.data.recording import Recording, SourceOptions
 from rgbt_tracker_ros.data.sources import Paths, find_recordings
-from rgbt_tracker_ros.evaluation.contenders import Contender, Live, ResultFiles
-from rgbt_tracker_ros.evaluation.folder import OutputFolder
-from rgbt_tracker_ros.evaluation.outcome import Failure, Outcome
+from rgbt_tracker_ros.evaluation.metrics.scores import Group, Scores, group_outcomes
 from rgbt_tracker_ros.evaluation.protocol import Protocol
-from rgbt_tracker_ros.evaluation.report import render_report
-from rgbt_tracker_ros.evaluation.result_files import write_results
-from rgbt_tracker_ros.evaluation.results import Results
-from rgbt_tracker_ros.evaluation.scores import Group, Scores, group_outcomes
-from rgbt_tracker_ros.evaluation.task import Task
-from rgbt_tracker_ros.evaluation.workers import perform_all
+from rgbt_tracker_ros.evaluation.report.page import render_report
+from rgbt_tracker_ros.evaluation.report.results import Results
+from rgbt_tracker_ros.evaluation.runner.outcome import Failure, Outcome
+from rgbt_tracker_ros.evaluation.runner.output_folder import OutputFolder
+from rgbt_tracker_ros.evaluation.runner.result_files import write_results
+from rgbt_tracker_ros.evaluation.runner.task import Task
+from rgbt_tracker_ros.evaluation.runner.trackers import Live, ResultFiles, ScoredTracker
+from rgbt_tracker_ros.evaluation.runner.workers import perform_all
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
-from rgbt_tracker_ros.settings import Settings
+from rgbt_tracker_ros.schema import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -48,20 +48,19 @@ def score(
         calibration=Path(settings.calibration) if settings.calibration else None,
         sync=settings.sync,
     )
-    contender = Live.named(tracker or settings.tracker, settings)
-    group = evaluate_alike(find_recordings(sources, options), [contender], protocol, jobs)
-    return group.scores[contender.name]
+    live = Live.named(tracker or settings.tracker, settings)
+    return evaluate_alike(find_recordings(sources, options), [live], protocol, jobs).scores[live.name]
 
 
 def evaluate_alike(
-    recordings: Sequence[Recording], contenders: Sequence[Contender], protocol: Protocol | None = None, jobs: int = 1
+    recordings: Sequence[Recording], trackers: Sequence[ScoredTracker], protocol: Protocol | None = None, jobs: int = 1
 ) -> Group:
-    """Contenders on recordings of one benchmark, with a progress bar. One that cannot be scored raises ValueError."""
+    """Trackers on recordings of one benchmark, with a progress bar. One that cannot be scored raises ValueError."""
     layout = "{l_bar}{bar}| {elapsed}<{remaining}"
     with tqdm(
-        desc="scoring", total=len(recordings) * len(contenders), leave=False, disable=None, bar_format=layout
+        desc="scoring", total=len(recordings) * len(trackers), leave=False, disable=None, bar_format=layout
     ) as bar:
-        results = evaluate(recordings, contenders, protocol, jobs=jobs, progress=lambda done: bar.update(done - bar.n))
+        results = evaluate(recordings, trackers, protocol, jobs=jobs, progress=lambda done: bar.update(done - bar.n))
     for failure in results.failures:
         raise ValueError(f"{failure.sequence}: {failure.cause}")
     if len(results.groups) > 1:
@@ -71,7 +70,7 @@ def evaluate_alike(
 
 def evaluate(
     recordings: Sequence[Recording],
-    contenders: Sequence[Contender],
+    trackers: Sequence[ScoredTracker],
     protocol: Protocol | None = None,
     out: Path | None = None,
     *,
@@ -79,17 +78,17 @@ def evaluate(
     overwrite: bool = False,
     progress: Callable[[float], object] = lambda _: None,
 ) -> Results:
-    """Every contender on every recording. With `out`, outcomes are kept as they come, and the reports are written.
+    """Every tracker on every recording. With `out`, outcomes are kept as they come, and the reports are written.
 
     `progress` is told how many of those tasks are done, fractions included.
     """
     protocol = protocol or Protocol()
-    setup = _setup(recordings[0].options, contenders, protocol)
-    tasks = [Task(contender, recording, protocol, bool(out)) for recording in recordings for contender in contenders]
+    setup = _setup(recordings[0].options, trackers, protocol)
+    tasks = [Task(tracker, recording, protocol, bool(out)) for recording in recordings for tracker in trackers]
     folder = OutputFolder(out, setup) if out else None
-    inputs = [contender.path for contender in contenders if isinstance(contender, ResultFiles)]
+    inputs = [tracker.path for tracker in trackers if isinstance(tracker, ResultFiles)]
     inputs += [each.options.truth for each in recordings[:1] if each.options.truth]
-    threads = max((contender.settings.threads for contender in contenders if isinstance(contender, Live)), default=1)
+    threads = max((tracker.settings.threads for tracker in trackers if isinstance(tracker, Live)), default=1)
     with folder.claimed(tasks, overwrite, inputs + [r.path for r in recordings]) if folder else nullcontext():
         ended = _perform(tasks, folder, jobs, threads, progress)
         outcomes = [each for each in ended if isinstance(each, Outcome)]
@@ -128,8 +127,8 @@ def _perform(
     return ended
 
 
-def _setup(options: SourceOptions, contenders: Sequence[Contender], protocol: Protocol) -> dict[str, Any]:
-    names = [contender.name for contender in contenders]
+def _setup(options: SourceOptions, trackers: Sequence[ScoredTracker], protocol: Protocol) -> dict[str, Any]:
+    names = [tracker.name for tracker in trackers]
     for name in names:
         if name in ("", ".", "..") or "/" in name:
             raise ValueError(f"{name!r} cannot be a tracker's name, which becomes a folder's")
@@ -146,8 +145,8 @@ def _setup(options: SourceOptions, contenders: Sequence[Contender], protocol: Pr
         "version": __version__,
         "protocol": protocol.values(),
         "source": source,
-        "trackers": {contender.name: contender.describe() for contender in contenders},
-        "code_sha256": _sha256(sorted(Path(__file__).parents[1].glob("*/*.py"))),
+        "trackers": {tracker.name: tracker.describe() for tracker in trackers},
+        "code_sha256": _sha256(sorted(Path(__file__).parents[1].rglob("*.py"))),
     }
 
 

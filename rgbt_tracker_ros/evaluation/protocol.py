@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from rgbt_tracker_ros.settings import Settings, setting
+from rgbt_tracker_ros.schema import Settings, setting
 
 ONE_PASS, RESETS, STARTS, REAL_TIME = "one-pass", "resets", "starts", "real-time"
 

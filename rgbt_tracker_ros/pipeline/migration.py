@@ -1,5 +1,6 @@
 """Reading the parameter files of version 0.1.0. They name no version, so each old entry is known by itself."""
 
+import logging
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,4 +16,7 @@ def migrated(parameters: Mapping[str, Any]) -> dict[str, Any]:
             current.setdefault(f"{tracker}.lost_after_seconds", frames / _FRAME_RATE)
         if str(current.get(f"{tracker}.size_search")).lower() == "separate":
             current[f"{tracker}.size_search"] = "network"
+        current.pop(f"{tracker}.resnet_share", None)
+        if current.pop(f"{tracker}.resnet", ""):
+            logging.getLogger(__name__).warning("%s.resnet is left out: the box network has taken its place", tracker)
     return current

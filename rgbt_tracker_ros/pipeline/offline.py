@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rgbt_tracker_ros.pipeline.health import Health
+from rgbt_tracker_ros.pipeline.diagnostics import Diagnostics
 from rgbt_tracker_ros.pipeline.output import Output
 from rgbt_tracker_ros.pipeline.pipeline import Pipeline
 from rgbt_tracker_ros.pipeline.settings import CatchUpSettings, PipelineSettings
@@ -30,14 +30,16 @@ def track_images(
         raise ValueError("alignment tf needs the running node; for a recording, give a file from rgbt-tracker align")
     pipeline = Pipeline(tracker, dataclasses.replace(settings, catch_up=CatchUpSettings(seconds=0.0)), calibration)
     pairer = Pairer(settings.sync, settings.reference, tuple(cameras), calibration.time_offset if calibration else 0.0)
-    health: Health | None = None
+    health: Diagnostics | None = None
     last_arrival = 0.0
 
     def watched() -> Iterator[Image]:
         nonlocal health, last_arrival
         for image in images:
             camera, stamp, _, last_arrival = image
-            health = health or Health(pairer, pipeline.framer, {c: f"the {c} camera" for c in pairer.cameras}, image[3])
+            health = health or Diagnostics(
+                pairer, pipeline.framer, {c: f"the {c} camera" for c in pairer.cameras}, image[3]
+            )
             yield image
             health.saw(camera, stamp)
 

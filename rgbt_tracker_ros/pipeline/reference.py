@@ -8,7 +8,7 @@ import sys
 from typing import Any
 
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
-from rgbt_tracker_ros.settings import Rule
+from rgbt_tracker_ros.schema import Rule
 
 _INTRODUCTION = """\
 # Parameters

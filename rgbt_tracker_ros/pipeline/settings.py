@@ -11,7 +11,7 @@ import yaml
 from rgbt_tracker_ros.files import read_yaml
 from rgbt_tracker_ros.pipeline.migration import migrated
 from rgbt_tracker_ros.rig.pairs import SyncSettings
-from rgbt_tracker_ros.settings import Settings, flatten, setting
+from rgbt_tracker_ros.schema import Settings, flatten, setting
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.frame import CAMERAS
 from rgbt_tracker_ros.tracking.registry import TRACKERS, TrackerSettings

@@ -145,12 +145,3 @@ class Lens:
             gain = step / (a * d - b * c)
             x, y = x + gain * (d * (u - at_u) - b * (v - at_v)), y + gain * (a * (v - at_v) - c * (u - at_u))
         return best[1], best[2]
-
-
-def rotation_matrix(x: float, y: float, z: float, w: float) -> np.ndarray:
-    """(3, 3) from a quaternion in ROS's order."""
-    norm = x * x + y * y + z * z + w * w
-    if not 0 < norm < math.inf:
-        raise ValueError(f"({x}, {y}, {z}, {w}) is not a rotation")
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
-    return np.eye(3) + 2 * (w * cross + cross @ cross) / norm

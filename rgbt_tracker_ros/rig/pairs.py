@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rgbt_tracker_ros.settings import Settings, setting
+from rgbt_tracker_ros.schema import Settings, setting
 
 NANOSECONDS = 1_000_000_000
 MAX_CLOCK_OFFSET = 2.0**31  # seconds: the range of a ROS stamp

@@ -1,17 +1,23 @@
 """The tracker as a managed node."""
 
 import gc
+from collections.abc import Callable
 from typing import Any
 
 from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from std_srvs.srv import Trigger
 
+from rgbt_tracker_ros.pipeline.loading import load_tracker
+from rgbt_tracker_ros.pipeline.pipeline import Pipeline
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
-from rgbt_tracker_ros.ros.equipment import Equipment
+from rgbt_tracker_ros.rig import decoding
+from rgbt_tracker_ros.rig.calibration import Calibration
+from rgbt_tracker_ros.ros.active_node import ActiveNode
+from rgbt_tracker_ros.ros.io.image_inputs import create_pairer
+from rgbt_tracker_ros.ros.io.libraries import cv_bridge_decoder, require
+from rgbt_tracker_ros.ros.io.outputs import Outputs
 from rgbt_tracker_ros.ros.log import Log
-from rgbt_tracker_ros.ros.loop import TrackingLoop
-from rgbt_tracker_ros.ros.outputs import Outputs
 from rgbt_tracker_ros.ros.parameters import Parameters
 
 _TICK_SECONDS = 0.1
@@ -27,15 +33,16 @@ class TrackerNode(LifecycleNode):
         """`tracker` is the default of that parameter. `options` are those of rclpy's Node."""
         super().__init__("rgbt_tracker", **options)
         self.log = Log(self.get_logger())
-        self._equipment: Equipment | None = None
+        self._new_pipeline: Callable[[], Pipeline] | None = None
+        self._vision_msgs: Any = None
         self._outputs: Outputs | None = None
-        self._loop: TrackingLoop | None = None
+        self._active: ActiveNode | None = None
         self._declared = Parameters(self, NodeSettings(tracker=tracker), self._apply)
         self.create_service(Trigger, "~/reset", self._reset)
         # Steady time, so that timeouts work while /clock is paused or absent.
         self.create_timer(_TICK_SECONDS, self._tick, clock=Clock(clock_type=ClockType.STEADY_TIME))
         if self.settings.autostart:
-            self._equipment = Equipment.load(self.settings)  # here, because a transition swallows errors
+            self._load()  # here, because a transition swallows errors
             self.trigger_configure()
             if self.trigger_activate() != TransitionCallbackReturn.SUCCESS:
                 raise ValueError("the node could not be activated")
@@ -46,23 +53,23 @@ class TrackerNode(LifecycleNode):
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
         try:
-            self._equipment = self._equipment or Equipment.load(self.settings)
+            self._load()
         except (ValueError, OSError) as error:
             self.get_logger().error(f"cannot configure: {error}")
             return TransitionCallbackReturn.FAILURE
-        self._outputs = Outputs(self, self._equipment.vision_msgs)
+        self._outputs = Outputs(self, self._vision_msgs)
         self._declared.frozen = True
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
-        assert self._equipment and self._outputs
-        settings = self.settings
-        self._loop = TrackingLoop(self, self.log, settings, self._equipment, self._outputs)
+        assert self._new_pipeline and self._outputs
+        settings, pipeline = self.settings, self._new_pipeline()
+        self._active = ActiveNode(self, self.log, settings, pipeline, self._outputs)
         # A full collection would walk all of torch, and cost several frames. Garbage that is frozen stays, though.
         gc.collect()
         gc.freeze()
         waiting = "" if settings.initial_box else f"; give it a target on {self.resolve_topic_name('~/target')}"
-        tracker = self._equipment.tracker
+        tracker = pipeline.tracker
         self.log.info(f"{settings.tracker} is ready on {tracker.device} ({tracker.runtime}){waiting}")
         return TransitionCallbackReturn.SUCCESS
 
@@ -74,7 +81,7 @@ class TrackerNode(LifecycleNode):
         self._stop()
         if self._outputs:
             self._outputs.close()
-        self._equipment = self._outputs = None
+        self._new_pipeline = self._outputs = None
         self._declared.frozen = False
         return TransitionCallbackReturn.SUCCESS
 
@@ -87,22 +94,41 @@ class TrackerNode(LifecycleNode):
         self._state_machine.destroy_when_not_in_use()
         super().destroy_node()
 
+    def _load(self) -> None:
+        """All that can be wrong with the settings shows here, as a ValueError or OSError that names it."""
+        if self._new_pipeline:
+            return
+        settings = self.settings
+        tracker = load_tracker(settings)
+        if not set(tracker.cameras) & set(settings.cameras):
+            raise ValueError(f"{settings.tracker} cannot track on {settings.reference} alone: change alignment")
+        calibration = Calibration.load(settings.calibration) if settings.calibration else None
+        decode = cv_bridge_decoder() if settings.image_decoder == "cv_bridge" else decoding.decode
+        create_pairer(settings)
+        if settings.uses_tf:
+            require("tf2_ros", "alignment: tf")
+        self._vision_msgs = (
+            require("vision_msgs.msg", "publish_detections: true") if settings.publish_detections else None
+        )
+        tracker.warm_up()
+        self._new_pipeline = lambda: Pipeline(tracker, self.settings, calibration, decode)
+
     def _stop(self) -> None:
         """Whoever follows the target hears LOST."""
-        if self._loop:
-            self._loop.close()
-            self._loop = None
+        if self._active:
+            self._active.close()
+            self._active = None
             gc.unfreeze()
 
     def _tick(self) -> None:
-        if self._loop:
-            self._loop.tick()
+        if self._active:
+            self._active.tick()
 
     def _apply(self, settings: NodeSettings) -> None:
-        if self._loop:
-            self._loop.configure(settings)
+        if self._active:
+            self._active.configure(settings)
 
     def _reset(self, request: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         response.success = True
-        response.message = "dropped the target" if self._loop and self._loop.reset() else "there was no target"
+        response.message = "dropped the target" if self._active and self._active.reset() else "there was no target"
         return response

@@ -9,7 +9,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
-from rgbt_tracker_ros.settings import Rule
+from rgbt_tracker_ros.schema import Rule
 
 
 class Parameters:

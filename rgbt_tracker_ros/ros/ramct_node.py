@@ -2,7 +2,7 @@
 
 import sys
 
-from rgbt_tracker_ros.ros.running import run_tracker
+from rgbt_tracker_ros.ros.program import run_tracker
 
 
 def main() -> int:

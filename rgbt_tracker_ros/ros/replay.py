@@ -14,8 +14,8 @@ from rclpy.utilities import remove_ros_args
 
 from rgbt_tracker_ros.data.sources import SourceOptions, open_source
 from rgbt_tracker_ros.ros.environment import use_image_profile
-from rgbt_tracker_ros.ros.player import Player
-from rgbt_tracker_ros.ros.running import run
+from rgbt_tracker_ros.ros.program import run
+from rgbt_tracker_ros.ros.tools.player import Player
 
 
 def main() -> int:

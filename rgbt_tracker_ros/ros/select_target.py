@@ -19,9 +19,9 @@ from std_srvs.srv import Trigger
 
 from rgbt_tracker_ros.pipeline.settings import QosSettings
 from rgbt_tracker_ros.rig.decoding import decode
-from rgbt_tracker_ros.ros import messages
-from rgbt_tracker_ros.ros.running import run
-from rgbt_tracker_ros.ros.subscriptions import MatchedSubscription
+from rgbt_tracker_ros.ros.io import messages
+from rgbt_tracker_ros.ros.io.subscriptions import MatchedSubscription
+from rgbt_tracker_ros.ros.program import run
 from rgbt_tracker_ros.tracking.box import Box
 
 _HELP = "drag a box around the target; r resets, Esc cancels a drag, q quits"

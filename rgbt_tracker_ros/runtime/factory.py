@@ -13,7 +13,6 @@ from rgbt_tracker_ros.tracking.registry import TRACKERS, TrackerSettings, build_
 from rgbt_tracker_ros.tracking.runner import RUNTIMES
 from rgbt_tracker_ros.tracking.tracker import Tracker
 from rgbt_tracker_ros.weights import store
-from rgbt_tracker_ros.weights.pretrained import load_resnet18
 
 
 def create_tracker(
@@ -41,9 +40,8 @@ def create_tracker(
     features, boxes = store.load_network(store.resolve_weights(weights)), None
     if own.size_search == "network":
         boxes = store.load_box_network(store.resolve_weights(box_weights, store.SHIPPED_BOXES_NAME))
-    resnet = load_resnet18(own.resnet) if own.resnet else None
-    networks: list[nn.Module] = [network.requires_grad_(False) for network in (features, boxes, resnet) if network]
-    step = build_step(name, settings, place, features, boxes, resnet)
+    networks: list[nn.Module] = [network.requires_grad_(False) for network in (features, boxes) if network]
+    step = build_step(name, settings, place, features, boxes)
 
     if runtime == "torch":
         runner = TorchRunner(step)

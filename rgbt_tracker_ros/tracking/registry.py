@@ -5,15 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field, make_dataclass
 from typing import TYPE_CHECKING, Any
 
-from rgbt_tracker_ros.settings import Settings
+from rgbt_tracker_ros.schema import Settings
 from rgbt_tracker_ros.tracking.trackers import ramct, rgbt
 
 if TYPE_CHECKING:
     import torch
 
-    from rgbt_tracker_ros.tracking.step.box_network import BoxNetwork
-    from rgbt_tracker_ros.tracking.step.feature_network import FeatureNetwork
-    from rgbt_tracker_ros.tracking.step.resnet import ResNet18
+    from rgbt_tracker_ros.tracking.step.boxes.box_network import BoxNetwork
+    from rgbt_tracker_ros.tracking.step.filters.feature_network import FeatureNetwork
     from rgbt_tracker_ros.tracking.step.step import Step
 
 TRACKERS = {
@@ -36,14 +35,13 @@ def build_step(
     device: torch.device,
     features: FeatureNetwork,
     boxes: BoxNetwork | None,
-    resnet: ResNet18 | None = None,
 ) -> Step:
     """The step of the tracker `name`. The networks are moved to `device`."""
-    from rgbt_tracker_ros.tracking.step.fourier import Grid
+    from rgbt_tracker_ros.tracking.step.filters.fourier import Grid
     from rgbt_tracker_ros.tracking.step.step import Step
 
-    for network in filter(None, (features, boxes, resnet)):
+    for network in filter(None, (features, boxes)):
         network.to(device)
     own = getattr(settings, name)
     grid = Grid(own.cells, device)
-    return Step(TRACKERS[name].features(own, grid, features, resnet), grid, own, boxes)
+    return Step(TRACKERS[name].features(own, grid, features), grid, own, boxes)

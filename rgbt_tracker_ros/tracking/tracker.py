@@ -5,13 +5,13 @@ from itertools import combinations
 import numpy as np
 
 from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.registry import TRACKERS, TrackerSettings
 from rgbt_tracker_ros.tracking.result import TrackResult
 from rgbt_tracker_ros.tracking.runner import StepRunner
-from rgbt_tracker_ros.tracking.settings import CommonSettings
 from rgbt_tracker_ros.tracking.targets.appearance import Appearance
-from rgbt_tracker_ros.tracking.targets.camera_image import CameraImage
+from rgbt_tracker_ros.tracking.targets.cameras.camera_image import CameraImage
 from rgbt_tracker_ros.tracking.targets.target import Target
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from rgbt_tracker_ros.files import check_inputs_survive, write_whole
-from rgbt_tracker_ros.settings import Settings
+from rgbt_tracker_ros.schema import Settings
 from rgbt_tracker_ros.training.checkpoint import Checkpoint
 
 WEIGHTS_NAME = "weights.safetensors"

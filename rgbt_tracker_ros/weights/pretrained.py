@@ -1,4 +1,4 @@
-"""Loading networks that were trained on ImageNet, from the model hub or a folder."""
+"""The box network's trunk as it was trained on ImageNet, from the model hub or a folder."""
 
 from pathlib import Path
 
@@ -7,25 +7,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from rgbt_tracker_ros.tracking.step.resnet import ResNet18
-from rgbt_tracker_ros.tracking.step.trunk import Trunk
+from rgbt_tracker_ros.tracking.step.boxes.trunk import Trunk
 
-DEFAULT_RESNET = "timm/resnet18.a1_in1k"
 DEFAULT_TRUNK = "timm/mobilenetv3_small_100.lamb_in1k"
 _FILE_NAME = "model.safetensors"
 _NORM_EPSILON = 1e-5
-
-
-def load_resnet18(name_or_folder: str = DEFAULT_RESNET) -> ResNet18:
-    """A frozen ResNet-18 from a folder that holds model.safetensors, or from the hub's model of that name."""
-    path, network = _locate(name_or_folder), ResNet18()
-    try:
-        missing = network.load_state_dict(load_file(path), strict=False).missing_keys
-    except (OSError, SafetensorError, RuntimeError) as error:
-        raise ValueError(f"{path} does not hold ResNet-18 weights: {_brief(error)}") from error
-    if missing:
-        raise ValueError(f"{path} does not hold ResNet-18 weights: it lacks {missing[0]}")
-    return network.eval().requires_grad_(False)
 
 
 def load_trunk(trunk: Trunk, name_or_folder: str = DEFAULT_TRUNK) -> None:

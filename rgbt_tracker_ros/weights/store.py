@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from rgbt_tracker_ros.files import write_whole
 from rgbt_tracker_ros.resources import resource_path
-from rgbt_tracker_ros.tracking.step.box_network import BoxNetwork
-from rgbt_tracker_ros.tracking.step.feature_network import Architecture, FeatureNetwork
+from rgbt_tracker_ros.tracking.step.boxes.box_network import BoxNetwork
+from rgbt_tracker_ros.tracking.step.filters.feature_network import Architecture, FeatureNetwork
 
 FORMAT_VERSION = 1
 SHIPPED_NAME, SHIPPED_BOXES_NAME = "rgbt.safetensors", "boxes.safetensors"

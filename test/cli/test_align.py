@@ -4,10 +4,10 @@ import pytest
 from rosbags.rosbag2 import StoragePlugin, Writer
 
 from rgbt_tracker_ros.cli.main import main
-from rgbt_tracker_ros.data.bag import typestore
 from rgbt_tracker_ros.data.bag_writer import header_of, message_of
-from rgbt_tracker_ros.data.scene import Scene
+from rgbt_tracker_ros.data.readers.bag_files import typestore
 from rgbt_tracker_ros.data.sources import SourceOptions, open_source
+from rgbt_tracker_ros.data.synthetic.scene import Scene
 from rgbt_tracker_ros.rig.alignment.edges import transformed
 from rgbt_tracker_ros.rig.calibration import Calibration
 from rgbt_tracker_ros.rig.encoding import image_fields

@@ -6,8 +6,8 @@ from training_tools import write_sequence
 
 from rgbt_tracker_ros.cli.main import main
 from rgbt_tracker_ros.data.sources import open_source
-from rgbt_tracker_ros.evaluation import hiding
-from rgbt_tracker_ros.evaluation.baselines import installed_baselines
+from rgbt_tracker_ros.evaluation.experiments import occlusion
+from rgbt_tracker_ros.evaluation.runner.opencv_trackers import installed_baselines
 from rgbt_tracker_ros.tracking.result import TrackResult, TrackState
 
 
@@ -65,7 +65,7 @@ def test_bad_options_name_the_cause(arguments, cause, capsys):
 
 
 def test_a_trial_really_hides_the_target_for_1_to_3_seconds(sequence):
-    for trial in hiding.trials(open_source(sequence), 2):
+    for trial in occlusion.trials(open_source(sequence), 2):
         moments = list(trial.play())
         hidden = [(index, frame, boxes) for index, (phase, frame, boxes) in enumerate(moments) if phase == "hidden"]
         assert 30 <= len(hidden) <= 90
@@ -86,4 +86,4 @@ def test_a_tracker_that_is_always_sure_fails_the_trial(sequence):
         def update(self, frame):
             return TrackResult(self.box, 1.0, TrackState.TRACKING, np.zeros((1, 1)), {})
 
-    assert not hiding.judge(Stubborn(), next(hiding.trials(open_source(sequence), 1))).noticed
+    assert not occlusion.judge(Stubborn(), next(occlusion.trials(open_source(sequence), 1))).noticed

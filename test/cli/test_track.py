@@ -11,8 +11,8 @@ from scene_files import FIRST_BOX, SIZE, write_scene_bag
 
 from rgbt_tracker_ros import Box
 from rgbt_tracker_ros.cli.main import main
-from rgbt_tracker_ros.data.scene import Scene
 from rgbt_tracker_ros.data.sources import open_source
+from rgbt_tracker_ros.data.synthetic.scene import Scene
 from rgbt_tracker_ros.tracking.tracker import Tracker
 
 SCENE = Scene(size=SIZE, hazards=False)

@@ -9,9 +9,9 @@ from recordings import Exact, path_of, write_frames, write_rows, write_sequence
 
 from rgbt_tracker_ros.data.bag_writer import write_bag
 from rgbt_tracker_ros.data.sources import find_recordings, open_source
-from rgbt_tracker_ros.evaluation.contenders import ResultFiles
 from rgbt_tracker_ros.evaluation.evaluate import evaluate
 from rgbt_tracker_ros.evaluation.protocol import Protocol
+from rgbt_tracker_ros.evaluation.runner.trackers import ResultFiles
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 
 
@@ -70,7 +70,7 @@ def test_an_interrupted_run_resumes_and_changed_files_run_again(data, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("source", "contender", "protocol", "cause"),
+    ("source", "tracker", "protocol", "cause"),
     [
         ("", Exact(), Protocol(jitter=0.1), "protocol.jitter was 0.0 and is now 0.1"),
         ("", Exact(settings=NodeSettings(threads=2)), None, "settings.threads was 1"),
@@ -78,17 +78,15 @@ def test_an_interrupted_run_resumes_and_changed_files_run_again(data, tmp_path):
         ("", Exact(name="other"), None, "other sequences or trackers"),
     ],
 )
-def test_another_evaluation_is_neither_mixed_in_nor_replaced_unasked(
-    data, tmp_path, source, contender, protocol, cause
-):
+def test_another_evaluation_is_neither_mixed_in_nor_replaced_unasked(data, tmp_path, source, tracker, protocol, cause):
     out = tmp_path / "out"
     evaluate(find_recordings(data), [Exact()], out=out)
     (out / "notes.txt").write_text("mine")
     before = contents(out)
     with pytest.raises(ValueError, match=cause):
-        evaluate(find_recordings(data / source), [contender], protocol, out)
+        evaluate(find_recordings(data / source), [tracker], protocol, out)
     assert contents(out) == before
-    evaluate(find_recordings(data / source), [contender], protocol, out, overwrite=True)
+    evaluate(find_recordings(data / source), [tracker], protocol, out, overwrite=True)
     assert len(list(out.glob("boxes/*/*"))) == (1 if source else 3)
     assert (out / "notes.txt").read_text() == "mine"
 

@@ -7,7 +7,7 @@ import pytest
 from rgbt_tracker_ros import Box
 from rgbt_tracker_ros.rig.alignment.edges import transformed
 from rgbt_tracker_ros.rig.calibration import Calibration
-from rgbt_tracker_ros.rig.lens import Lens, rotation_matrix
+from rgbt_tracker_ros.rig.lens import Lens
 
 DISTORTIONS = {
     "plumb_bob": (-0.28, 0.09, 0.002, -0.001, -0.01),
@@ -87,15 +87,9 @@ def test_camera_info_with_binning_and_a_region():
         Lens.from_camera_info(blank)
 
 
-def test_quaternions_are_in_ros_order():
-    angle = np.linalg.norm(TURN)
-    quaternion = (*TURN / angle * np.sin(angle / 2), np.cos(angle / 2))
-    assert np.allclose(rotation_matrix(*quaternion), cv2.Rodrigues(TURN)[0])
-
-
 def test_a_body_frame_in_place_of_an_optical_one_is_refused():
     with pytest.raises(ValueError, match="optical frames"):
-        Calibration.from_cameras(THERMAL, THERMAL, rotation_matrix(-0.5, 0.5, -0.5, 0.5), SHIFT, 4.0)
+        Calibration.from_cameras(THERMAL, THERMAL, np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]]), SHIFT, 4.0)
 
 
 def test_resized_images_are_allowed_for_and_other_shapes_refused():

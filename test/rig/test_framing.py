@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 from pair_tools import capture, colour, grey, pair
 
-from rgbt_tracker_ros.data.scene import Scene
 from rgbt_tracker_ros.data.sources import open_source
+from rgbt_tracker_ros.data.synthetic.scene import Scene
 from rgbt_tracker_ros.rig import decoding
 from rgbt_tracker_ros.rig.calibration import Calibration
 from rgbt_tracker_ros.rig.framing import Framer
-from rgbt_tracker_ros.rig.telemetry import without_telemetry
+from rgbt_tracker_ros.tracking.telemetry import without_telemetry
 
 SCENE = Scene(size=(320, 256), hazards=False)
 
@@ -110,4 +110,4 @@ def test_telemetry_is_replaced_at_whichever_end_it_is(size, rows):
     image[rows] = random.integers(0, 65536, image[rows].shape)
     result = without_telemetry(image)
     assert result.min() >= 7900 and result.max() < 8100
-    assert (result != clean).any(axis=1).sum() == 2
+    assert (result != clean).any(axis=1).sum() == 4

@@ -22,7 +22,7 @@ from std_srvs.srv import Trigger
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.rig.decoding import decode
 from rgbt_tracker_ros.rig.encoding import compressed_fields
-from rgbt_tracker_ros.ros import messages
+from rgbt_tracker_ros.ros.io import messages
 
 
 def show(r, indices):

@@ -13,12 +13,12 @@ from safetensors.torch import save_file
 from scene_files import FIRST_BOX, write_scene_bag
 
 from rgbt_tracker_ros.cli.main import main
-from rgbt_tracker_ros.data.scene import Scene
-from rgbt_tracker_ros.ros import messages
+from rgbt_tracker_ros.data.synthetic.scene import Scene
 from rgbt_tracker_ros.ros.environment import use_image_profile
-from rgbt_tracker_ros.ros.latency import measure_latency
-from rgbt_tracker_ros.ros.local_node import LocalNode
-from rgbt_tracker_ros.ros.running import run_tracker
+from rgbt_tracker_ros.ros.io import messages
+from rgbt_tracker_ros.ros.program import run_tracker
+from rgbt_tracker_ros.ros.tools.latency import measure_latency
+from rgbt_tracker_ros.ros.tools.local_node import LocalNode
 from rgbt_tracker_ros.weights.store import resolve_weights
 
 QUIET = ["--ros-args", "--disable-external-lib-logs"]

@@ -17,12 +17,12 @@ from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from rgbt_tracker_ros import Box
-from rgbt_tracker_ros.data.scene import Scene
+from rgbt_tracker_ros.data.synthetic.scene import Scene
 from rgbt_tracker_ros.rig.calibration import Calibration
 from rgbt_tracker_ros.rig.decoding import decode
 from rgbt_tracker_ros.rig.encoding import compressed_fields
 from rgbt_tracker_ros.rig.pairs import nanoseconds, stamp_of
-from rgbt_tracker_ros.ros import messages
+from rgbt_tracker_ros.ros.io import messages
 from rgbt_tracker_ros.tracking.tracker import Tracker
 
 

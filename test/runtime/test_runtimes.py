@@ -14,7 +14,7 @@ from rgbt_tracker_ros.runtime import onnx_export
 from rgbt_tracker_ros.runtime.cuda_graph import CudaGraphRunner
 from rgbt_tracker_ros.runtime.eager import TorchRunner
 from rgbt_tracker_ros.tracking.registry import build_step
-from rgbt_tracker_ros.tracking.step.feature_network import Architecture
+from rgbt_tracker_ros.tracking.step.filters.feature_network import Architecture
 from rgbt_tracker_ros.tracking.tracker import Tracker
 from rgbt_tracker_ros.weights import store
 

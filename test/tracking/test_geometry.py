@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from rgbt_tracker_ros import Box, Frame
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.crop import sample
 from rgbt_tracker_ros.tracking.normalisation import LIMIT, ContrastNormaliser
-from rgbt_tracker_ros.tracking.settings import CommonSettings
 from rgbt_tracker_ros.tracking.step.sampling import find_peak
 from rgbt_tracker_ros.tracking.targets.motion import Motion
 from rgbt_tracker_ros.tracking.targets.region import SearchRegion

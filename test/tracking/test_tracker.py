@@ -3,18 +3,15 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-import torch
-from safetensors.torch import save_file
 from tracker_tools import TRACKERS, VARIANTS, follow, walk
 
 from rgbt_tracker_ros import Box, Frame, TrackState, create_tracker
-from rgbt_tracker_ros.data.scene import Scene
-from rgbt_tracker_ros.evaluation.ablation import variants
-from rgbt_tracker_ros.evaluation.faults import FaultyCamera
+from rgbt_tracker_ros.data.synthetic.scene import Scene
+from rgbt_tracker_ros.evaluation.experiments.ablation import variants
+from rgbt_tracker_ros.evaluation.experiments.camera_faults import FaultyCamera
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings
 from rgbt_tracker_ros.resources import resource_path
 from rgbt_tracker_ros.runtime.onnx_runner import OnnxRunner
-from rgbt_tracker_ros.tracking.step.resnet import ResNet18
 
 
 def texture(seed, width, height, blur=2.0):
@@ -94,16 +91,6 @@ def test_the_papers_literal_recipe_tracks():
     results, overlaps = follow(create_tracker("rgbt", "cpu", settings.weights, settings), walk()[:4])
     assert results[0].response.shape == (125, 125)
     assert overlaps.min() > 0.7
-
-
-@pytest.mark.parametrize("name", TRACKERS)
-def test_a_resnet_loads_from_a_folder(name, tmp_path):
-    settings = variants(NodeSettings(tracker=name), str(tmp_path))["with ResNet-18"]
-    with pytest.raises(ValueError, match="does not hold ResNet-18"):
-        create_tracker(name, "cpu", settings=settings)
-    torch.manual_seed(0)
-    save_file(ResNet18().state_dict(), tmp_path / "model.safetensors")
-    assert follow(create_tracker(name, "cpu", settings=settings), walk()[:5])[1].min() > 0.6
 
 
 @pytest.mark.parametrize("name", TRACKERS)

@@ -4,7 +4,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from rgbt_tracker_ros.tracking.step.feature_network import Architecture
+from rgbt_tracker_ros.tracking.step.filters.feature_network import Architecture
 from rgbt_tracker_ros.weights import store
 
 

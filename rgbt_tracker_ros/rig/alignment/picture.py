@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.rig.alignment.aligner import Alignment
 from rgbt_tracker_ros.rig.alignment.edges import coverage, magnification, scaling, shrunk, size_of, warped
-from rgbt_tracker_ros.rig.alignment.estimate import Alignment
 
 _WIDTH = 800
 _SQUARE = 64

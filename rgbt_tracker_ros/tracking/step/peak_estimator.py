@@ -2,8 +2,8 @@
 
 import torch
 
-from rgbt_tracker_ros.tracking.step.correlation import Correlation
 from rgbt_tracker_ros.tracking.step.estimate import Estimate, shares
+from rgbt_tracker_ros.tracking.step.filters.correlation import Correlation
 from rgbt_tracker_ros.tracking.step.sampling import cell_centres, find_peak, outer, resample, response_lags
 from rgbt_tracker_ros.tracking.step.state import Controls
 

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from rgbt_tracker_ros.tracking.settings import CommonSettings
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.step import peak_estimator
-from rgbt_tracker_ros.tracking.step.box_estimator import BoxEstimator, Findings
-from rgbt_tracker_ros.tracking.step.box_network import BoxNetwork
-from rgbt_tracker_ros.tracking.step.correlation import Correlation, CorrelationFilter
+from rgbt_tracker_ros.tracking.step.boxes.box_estimator import BoxEstimator, Findings
+from rgbt_tracker_ros.tracking.step.boxes.box_network import BoxNetwork
+from rgbt_tracker_ros.tracking.step.boxes.field import Field
 from rgbt_tracker_ros.tracking.step.estimate import Estimate, fuse
-from rgbt_tracker_ros.tracking.step.features import Crops, Features
-from rgbt_tracker_ros.tracking.step.field import Field
-from rgbt_tracker_ros.tracking.step.fourier import Grid
+from rgbt_tracker_ros.tracking.step.filters.correlation import Correlation, CorrelationFilter
+from rgbt_tracker_ros.tracking.step.filters.features import Crops, Features
+from rgbt_tracker_ros.tracking.step.filters.fourier import Grid
 from rgbt_tracker_ros.tracking.step.state import Controls, State
 
 # Learning fades in between these confidences.

@@ -7,10 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.runner import Arrays, Function, RuntimeState, StepRunner
-from rgbt_tracker_ros.tracking.settings import CommonSettings
-from rgbt_tracker_ros.tracking.targets.camera_image import Images
-from rgbt_tracker_ros.tracking.targets.camera_state import CameraState
+from rgbt_tracker_ros.tracking.targets.cameras.camera_image import Images
+from rgbt_tracker_ros.tracking.targets.cameras.camera_state import CameraState
 from rgbt_tracker_ros.tracking.targets.candidate import CameraResponse, Candidate
 from rgbt_tracker_ros.tracking.targets.region import SearchRegion
 

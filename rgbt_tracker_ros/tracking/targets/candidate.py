@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rgbt_tracker_ros.tracking.box import Box
-from rgbt_tracker_ros.tracking.targets.camera_image import CameraImage
+from rgbt_tracker_ros.tracking.targets.cameras.camera_image import CameraImage
 
 
 class CameraResponse(NamedTuple):

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.crop import Pair
-from rgbt_tracker_ros.tracking.settings import CommonSettings
 
 # A target of a few pixels can move many times its size between frames.
 _MIN_SIDE, _MAX_WIDENING = 48.0, 3.0

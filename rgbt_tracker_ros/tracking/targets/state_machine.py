@@ -1,8 +1,8 @@
 """TRACKING, UNCERTAIN or LOST."""
 
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.result import TrackState
-from rgbt_tracker_ros.tracking.settings import CommonSettings
-from rgbt_tracker_ros.tracking.targets.health import MAX_SHUTTER_SECONDS
+from rgbt_tracker_ros.tracking.targets.cameras.image_faults import MAX_SHUTTER_SECONDS
 
 _ROUNDING = 1e-3  # seconds
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.result import Convergence, TrackResult, TrackState
 from rgbt_tracker_ros.tracking.runner import StepRunner
-from rgbt_tracker_ros.tracking.settings import CommonSettings
 from rgbt_tracker_ros.tracking.targets.appearance import Appearance
-from rgbt_tracker_ros.tracking.targets.camera_image import CameraImage, Images, covering, joint_bounds
+from rgbt_tracker_ros.tracking.targets.cameras.camera_image import Images, covering, frame_bounds, joint_bounds
+from rgbt_tracker_ros.tracking.targets.cameras.frame_gate import FrameGate
 from rgbt_tracker_ros.tracking.targets.candidate import Candidate
-from rgbt_tracker_ros.tracking.targets.distractors import DistractorModel
-from rgbt_tracker_ros.tracking.targets.frame_gate import FrameGate
 from rgbt_tracker_ros.tracking.targets.motion import Motion
-from rgbt_tracker_ros.tracking.targets.redetector import Redetector
+from rgbt_tracker_ros.tracking.targets.recovery.distractors import DistractorModel
+from rgbt_tracker_ros.tracking.targets.recovery.redetector import Redetector
 from rgbt_tracker_ros.tracking.targets.state_machine import TrackStateMachine
 
 # Seconds for which a camera that saw the target vouches for it; longer than a 9 Hz camera's period.
@@ -163,9 +163,7 @@ class Target:
 
 def _visible_box(frame: Frame, cameras: Sequence[str], box: Box) -> Box:
     """The box; or its part in the image, where that is less than half and the rest would be made-up pixels."""
-    bounds = joint_bounds(
-        {camera: CameraImage(frame, camera, image) for camera, image in frame.images(cameras).items()}
-    )
+    bounds = frame_bounds(frame, cameras)
     inside = box.intersection(bounds)
     if inside is None:
         raise ValueError(

@@ -5,34 +5,31 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from rgbt_tracker_ros.settings import setting
-from rgbt_tracker_ros.tracking.settings import CommonSettings
+from rgbt_tracker_ros.schema import setting
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.trackers.design import TrackerDesign
 
 if TYPE_CHECKING:
-    from rgbt_tracker_ros.tracking.step.feature_network import FeatureNetwork
-    from rgbt_tracker_ros.tracking.step.features import Features
-    from rgbt_tracker_ros.tracking.step.fourier import Grid
-    from rgbt_tracker_ros.tracking.step.resnet import ResNet18
+    from rgbt_tracker_ros.tracking.step.filters.feature_network import FeatureNetwork
+    from rgbt_tracker_ros.tracking.step.filters.features import Features
+    from rgbt_tracker_ros.tracking.step.filters.fourier import Grid
 
 
 @dataclass(frozen=True)
 class RamctSettings(CommonSettings):
     intensity_share: float = setting(0.2, "Intensity's share of the feature energy. 0 is off", 0, 1)
     hog_share: float = setting(0.4, "HOG's share of the feature energy. 0 is off", 0, 1)
-    cnn_share: float = setting(0.0, "The share of the CNN, or of the ResNet in its place. 0 is off", 0, 1)
+    cnn_share: float = setting(0.0, "The thermal CNN's share of the feature energy. 0 is off", 0, 1)
     channel_weights: bool = setting(False, "Weight each channel by its reliability")
 
 
-def _features(settings: RamctSettings, grid: Grid, network: FeatureNetwork, resnet: ResNet18 | None) -> Features:
-    from rgbt_tracker_ros.tracking.step import features
+def _features(settings: RamctSettings, grid: Grid, network: FeatureNetwork) -> Features:
+    from rgbt_tracker_ros.tracking.step.filters import features
 
     groups = [
         features.FeatureGroup(features.intensity(network.stride), settings.intensity_share),
         features.FeatureGroup(features.Hog(grid, network.stride), settings.hog_share),
-        features.FeatureGroup(
-            features.resnet_cells(resnet, grid) if resnet else features.each_camera(network), settings.cnn_share
-        ),
+        features.FeatureGroup(features.each_camera(network), settings.cnn_share),
     ]
     groups = [group for group in groups if group.share > 0]
     if not groups:

@@ -5,18 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from rgbt_tracker_ros.settings import setting
+from rgbt_tracker_ros.schema import setting
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.frame import CAMERAS
-from rgbt_tracker_ros.tracking.settings import CommonSettings
 from rgbt_tracker_ros.tracking.trackers.design import TrackerDesign
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from rgbt_tracker_ros.tracking.step.feature_network import FeatureNetwork
-    from rgbt_tracker_ros.tracking.step.features import Crops, Features
-    from rgbt_tracker_ros.tracking.step.fourier import Grid
-    from rgbt_tracker_ros.tracking.step.resnet import ResNet18
+    from rgbt_tracker_ros.tracking.step.filters.feature_network import FeatureNetwork
+    from rgbt_tracker_ros.tracking.step.filters.features import Crops, Features
+    from rgbt_tracker_ros.tracking.step.filters.fourier import Grid
 
 
 @dataclass(frozen=True)
@@ -24,21 +23,16 @@ class RgbtSettings(CommonSettings):
     refit_interval: int = setting(6, "Frames learnt between solves of each camera's filter", 1, 100, live=True)
     colour_weight: float = setting(0.7, "Weight of the RGB histogram, where no box network weighs it. 0 is off", 0, 10)
     joint_filter: bool = setting(False, "One filter on the fused features, instead of one on each camera's")
-    resnet_share: float = setting(1.0, "The ResNet's feature energy, relative to the CNN's", 0.01, 100)
 
 
-def _features(settings: RgbtSettings, grid: Grid, network: FeatureNetwork, resnet: ResNet18 | None) -> Features:
-    from rgbt_tracker_ros.tracking.step.features import FeatureGroup, Features, each_camera, resnet_cells
+def _features(settings: RgbtSettings, grid: Grid, network: FeatureNetwork) -> Features:
+    from rgbt_tracker_ros.tracking.step.filters.features import FeatureGroup, Features, each_camera
 
     def fused(crops: Crops) -> Tensor:
         return network.fuse(*(network(camera, crops[camera]) for camera in CAMERAS)).unsqueeze(1)
 
     joint = settings.joint_filter or network.architecture.fusion != "concatenate"
-    if joint and resnet:
-        raise ValueError("rgbt.resnet needs a filter for each camera: weights that concatenate, and no joint_filter")
     groups = [FeatureGroup(fused if joint else each_camera(network))]
-    if resnet:
-        groups.append(FeatureGroup(resnet_cells(resnet, grid), settings.resnet_share))
     return Features(groups, network.stride, joint, colour_weight=settings.colour_weight)
 
 

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rgbt_tracker_ros.tracking.step.box_network import FIELD
-from rgbt_tracker_ros.tracking.step.field import Field
+from rgbt_tracker_ros.tracking.step.boxes.box_network import FIELD
+from rgbt_tracker_ros.tracking.step.boxes.field import Field
 from rgbt_tracker_ros.tracking.step.sampling import cell_centres
 
 _SHIFT, _SCALE, _SHAPE, _MAX_ZOOM = 0.09, 0.14, 0.17, 0.5  # Deviations in target sizes and of log size; a limit.

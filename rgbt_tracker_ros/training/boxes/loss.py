@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rgbt_tracker_ros.tracking.step.box_network import CELLS, FIELD, cell_places
+from rgbt_tracker_ros.tracking.step.boxes.box_network import CELLS, FIELD, cell_places
 from rgbt_tracker_ros.tracking.step.sampling import outer
 from rgbt_tracker_ros.tracking.step.step import Localisation
 

@@ -8,16 +8,16 @@ import torch
 from torch import Tensor
 
 from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.normalisation import ContrastNormaliser
-from rgbt_tracker_ros.tracking.settings import CommonSettings
 from rgbt_tracker_ros.tracking.step.step import Step, learning_gate, unpack
 from rgbt_tracker_ros.tracking.targets.motion import Motion
 from rgbt_tracker_ros.tracking.targets.region import SearchRegion
 from rgbt_tracker_ros.training.boxes.jitter import JitteredField
-from rgbt_tracker_ros.training.boxes.library import Library
-from rgbt_tracker_ros.training.boxes.looks import graded, log_uniform
 from rgbt_tracker_ros.training.boxes.loss import Outcome, box_loss
-from rgbt_tracker_ros.training.boxes.scene import Scene, Truth
+from rgbt_tracker_ros.training.scenes.library import Library
+from rgbt_tracker_ros.training.scenes.looks import graded, log_uniform
+from rgbt_tracker_ros.training.scenes.short_scene import Scene, Truth
 
 _INTERVAL = 1 / 30
 _SOLVE_INTERVAL = 3

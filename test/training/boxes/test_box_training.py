@@ -14,14 +14,14 @@ from training_tools import ENVIRONMENT, PATIENCE, torchrun
 
 from rgbt_tracker_ros import Box, create_tracker
 from rgbt_tracker_ros.cli.main import main
-from rgbt_tracker_ros.tracking.settings import CommonSettings
-from rgbt_tracker_ros.tracking.step.trunk import Trunk
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
+from rgbt_tracker_ros.tracking.step.boxes.trunk import Trunk
 from rgbt_tracker_ros.tracking.targets.region import SearchRegion
-from rgbt_tracker_ros.training.boxes import loop
-from rgbt_tracker_ros.training.boxes.layers import Layer, Pose, rounded_outline
-from rgbt_tracker_ros.training.boxes.library import Library
-from rgbt_tracker_ros.training.boxes.pictures import find_pictures, read_boxes, read_cut_outs
-from rgbt_tracker_ros.training.boxes.scene import Scene
+from rgbt_tracker_ros.training.boxes import box_loop
+from rgbt_tracker_ros.training.scenes.layers import Layer, Pose, rounded_outline
+from rgbt_tracker_ros.training.scenes.library import Library
+from rgbt_tracker_ros.training.scenes.pictures import find_pictures, read_boxes, read_cut_outs
+from rgbt_tracker_ros.training.scenes.short_scene import Scene
 from rgbt_tracker_ros.weights import store
 from rgbt_tracker_ros.weights.pretrained import load_trunk
 
@@ -120,7 +120,7 @@ def test_a_stopped_run_resumes_to_the_same_file(pictures, tmp_path, monkeypatch)
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(loop, "check_finite", stop_in_the_second_round)
+        patch.setattr(box_loop, "check_finite", stop_in_the_second_round)
         assert main(arguments(pictures, tmp_path / "stopped")) != 0
     assert not (tmp_path / "stopped" / "weights.safetensors").exists()
     assert main(arguments(pictures, tmp_path / "stopped", schedule__rounds=3)) == 2

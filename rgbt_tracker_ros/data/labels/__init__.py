@@ -1,0 +1,1 @@
+"""Ground truth: reading it from files, and matching it to frames."""

@@ -1,0 +1,1 @@
+"""Recordings as they are stored: bags, folders of frames, videos and benchmarks."""

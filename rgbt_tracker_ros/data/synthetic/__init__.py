@@ -1,0 +1,1 @@
+"""A generated RGB-T scene with a known target."""

@@ -1,0 +1,1 @@
+"""Ablations, stress tests and timings."""

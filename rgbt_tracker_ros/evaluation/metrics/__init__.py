@@ -1,0 +1,1 @@
+"""From boxes and labels to figures."""

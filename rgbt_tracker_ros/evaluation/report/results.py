@@ -1,0 +1,133 @@
+"""The results of an evaluation, as JSON and as tables."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tabulate import tabulate
+
+from rgbt_tracker_ros.evaluation.metrics.measures import NORMALISED_ERRORS, OVERLAPS, error_thresholds
+from rgbt_tracker_ros.evaluation.metrics.scores import Group, Scores
+from rgbt_tracker_ros.evaluation.protocol import Rules
+from rgbt_tracker_ros.evaluation.runner.outcome import Failure
+
+FORMAT_VERSION = 1
+_SEQUENCES_IN_TERMINAL = 12
+# Each figure's heading and decimals, in the order of the columns.
+_COLUMNS = {
+    "precision": ("precision", 1),
+    "normalised_precision": ("norm. precision", 1),
+    "success": ("success", 1),
+    "inclusive_precision": ("inclusive MPR", 1),
+    "inclusive_success": ("inclusive MSR", 1),
+    "accuracy": ("accuracy", 3),
+    "robustness": ("robustness", 2),
+    "failures": ("failures", 0),
+    "eao": ("EAO", 3),
+    "false_alarms": ("false alarms %", 1),
+    "skipped": ("skipped %", 1),
+    "milliseconds": ("ms", 2),
+    "p99_milliseconds": ("p99 ms", 2),
+    "fps": ("FPS", 0),
+}
+
+Rows = list[list[str]]  # the first row is the headings
+
+
+@dataclass(frozen=True)
+class Results:
+    setup: Mapping[str, Any]
+    groups: Sequence[Group]
+    failures: Sequence[Failure]
+
+    @property
+    def notes(self) -> list[str]:
+        outcomes = [outcome for group in self.groups for each in group.outcomes.values() for outcome in each]
+        return [f"{outcome.tracker} on {outcome.sequence}: {note}" for outcome in outcomes for note in outcome.notes]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            **self.setup,
+            "results": [_json_of(group, tracker) for group in self.groups for tracker in group.scores],
+            "failures": [asdict(failure) for failure in self.failures],
+            "notes": self.notes,
+        }
+
+    def as_text(self) -> str:
+        blocks = []
+        for group in self.groups:
+            blocks.append(f"{group.title}\n{_aligned(summary_rows(group))}")
+            if 2 < len(rows := detail_rows(group, "sequences")) <= _SEQUENCES_IN_TERMINAL + 1:
+                blocks.append(_aligned(rows))
+        return "\n\n".join(blocks)
+
+
+def heading(figure: str, rules: Rules) -> str:
+    if figure == "precision":
+        return f"{'MPR' if rules.maximum else 'precision'} ({rules.pixels:g} px)"
+    return "MSR" if figure == "success" and rules.maximum else _COLUMNS[figure][0]
+
+
+def summary_rows(group: Group) -> Rows:
+    """A row for each tracker. One that lacks some sequences says so, since its figures cannot be compared."""
+    figures = _present(group.scores.values(), _COLUMNS)
+    total = len({name for scores in group.scores.values() for name in scores.sequences})
+    rows = [["tracker", "sequences", *(heading(figure, group.rules) for figure in figures)]]
+    for tracker, scores in group.scores.items():
+        count = str(total) if scores.count == total else f"{scores.count} of {total}"
+        rows.append([tracker, count, *(_cell(scores, figure) for figure in figures)])
+    return rows
+
+
+def detail_rows(group: Group, kind: str) -> Rows:
+    """A row for each of the "sequences" or "attributes", with each tracker's main figures."""
+    parts: dict[str, Mapping[str, Scores]] = {name: getattr(scores, kind) for name, scores in group.scores.items()}
+    figures = _present(group.scores.values(), ("precision", "success", "accuracy", "failures"))
+    columns = [(tracker, figure) for tracker in parts for figure in figures]
+    prefixes = {tracker: f"{tracker} " if len(parts) > 1 else "" for tracker in parts}
+    rows = [[kind[:-1], *(prefixes[tracker] + heading(figure, group.rules) for tracker, figure in columns)]]
+    for name in dict.fromkeys(name for part in parts.values() for name in part):
+        count = max(part[name].count for part in parts.values() if name in part)
+        label = f"{name} ({count})" if kind == "attributes" else name
+        rows.append([label, *(_cell(parts[tracker].get(name), figure) for tracker, figure in columns)])
+    return rows
+
+
+def printable(text: str) -> str:
+    """Names come from files, and may hold a terminal's control codes."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def _present(scores: Iterable[Scores], figures: Iterable[str]) -> list[str]:
+    known = {figure for each in scores for figure in each.figures}
+    return [figure for figure in figures if figure in known]
+
+
+def _cell(scores: Scores | None, figure: str) -> str:
+    return f"{scores.figures[figure]:.{_COLUMNS[figure][1]}f}" if scores and figure in scores.figures else "-"
+
+
+def _aligned(rows: Rows) -> str:
+    cells, sides = [map(printable, row) for row in rows], ["left", *["right"] * (len(rows[0]) - 1)]
+    return tabulate(cells, tablefmt="plain", colalign=sides, disable_numparse=True)
+
+
+def _json_of(group: Group, tracker: str) -> dict[str, Any]:
+    scores = group.scores[tracker]
+    frames = {outcome.sequence: len(outcome.absent) for outcome in group.outcomes[tracker]}
+    entry: dict[str, Any] = {
+        "benchmark": group.benchmark,
+        "protocol": group.mode,
+        "tracker": tracker,
+        "scores": scores.figures,
+        "sequences": {name: {"frames": frames[name], **each.figures} for name, each in scores.sequences.items()},
+        "attributes": {name: {"sequences": each.count, **each.figures} for name, each in scores.attributes.items()},
+    }
+    if scores.curves:
+        thresholds = (OVERLAPS, error_thresholds(group.rules), NORMALISED_ERRORS)
+        entry["curves"] = {
+            name: {"thresholds": values.round(4).tolist(), "shares": getattr(scores.curves, name).round(6).tolist()}
+            for name, values in zip(("success", "precision", "normalised_precision"), thresholds, strict=True)
+        }
+    return entry

@@ -1,0 +1,1 @@
+"""Running trackers over recordings, and keeping what they gave."""

@@ -1,0 +1,105 @@
+"""What can be scored: a tracker to run, another tracker's result files, or the boxes recorded in a bag."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, cast
+
+from rgbt_tracker_ros.data.readers.layouts import PAIRED_BENCHMARKS
+from rgbt_tracker_ros.data.recording import Recording
+from rgbt_tracker_ros.evaluation.runner.opencv_trackers import BASELINES, Baseline
+from rgbt_tracker_ros.pipeline.loading import tracker_for
+from rgbt_tracker_ros.pipeline.pipeline import Pipeline
+from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.runtime.devices import resolve_device
+from rgbt_tracker_ros.tracking.registry import TRACKERS
+from rgbt_tracker_ros.tracking.tracker import Tracker
+from rgbt_tracker_ros.weights.store import SHIPPED_BOXES_NAME, resolve_weights, weights_hash
+
+
+@dataclass(frozen=True)
+class Live:
+    """A tracker to run: the one that `settings` name, or OpenCV's `baseline`."""
+
+    name: str
+    settings: NodeSettings = field(default_factory=NodeSettings)
+    baseline: str | None = None
+
+    @classmethod
+    def named(cls, name: str, settings: NodeSettings) -> Live:
+        if name in BASELINES:
+            return cls(name, settings, name)
+        return cls(name, settings.updated({"tracker": name}))
+
+    def describe(self) -> dict[str, Any]:
+        """Everything that its boxes depend on. A tracker that cannot be made raises ValueError."""
+        self._tracker("rgb")
+        if self.baseline:
+            return {"baseline": self.baseline}
+        settings = self.settings
+        files = {"weights": Path(settings.weights).name, "box_weights": Path(settings.box_weights).name}
+        return {
+            "settings": {**settings.values(), **files, "calibration": ""},
+            "device": str(resolve_device(settings.device)),
+            "weights_sha256": weights_hash(resolve_weights(settings.weights)),
+            "box_weights_sha256": weights_hash(resolve_weights(settings.box_weights, SHIPPED_BOXES_NAME)),
+        }
+
+    def hearing(self, recording: Recording) -> Recording:
+        """The recording with only the cameras that this tracker would subscribe to."""
+        options = recording.options
+        if not recording.recorded_cameras:
+            raise ValueError(f"{recording.path} holds labels but no images, so only result files can be scored")
+        if TRACKERS[self.settings.tracker].cameras == ("thermal",) and not self.baseline:
+            if "thermal" not in recording.cameras:
+                raise ValueError(f"{self.settings.tracker} needs the thermal camera")
+            camera = "thermal" if options.reference != "rgb" else options.camera
+        elif self.baseline or self.settings.alignment == "none":
+            camera = options.camera or recording.reference
+        else:
+            return recording
+        return recording if recording.cameras == (camera,) else recording.with_options(replace(options, camera=camera))
+
+    def pipeline(self, recording: Recording) -> Pipeline:
+        tracker = self._tracker(recording.cameras[0])
+        tracker.warm_up()
+        offline = {"reference_camera": recording.reference, "initial_box": (), "catch_up.seconds": 0.0}
+        if recording.benchmark in PAIRED_BENCHMARKS and self.settings.alignment == "auto" and not recording.calibration:
+            offline["alignment"] = "registered"
+        return Pipeline(tracker, self.settings.updated(offline), recording.calibration)
+
+    def _tracker(self, camera: str) -> Tracker:
+        settings = self.settings
+        if settings.alignment == "tf":
+            raise ValueError("alignment tf needs a live TF tree: give --calibration, and set alignment to auto")
+        if self.baseline:
+            return cast(Tracker, Baseline(self.baseline, camera))
+        return tracker_for(settings)
+
+
+@dataclass(frozen=True)
+class ResultFiles:
+    """Boxes that some tracker left in a folder, or in one file."""
+
+    name: str
+    path: Path
+
+    def describe(self) -> dict[str, Any]:
+        if not self.path.exists():
+            raise ValueError(f"{self.path} does not exist")
+        return {"results": str(self.path.resolve())}
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """The boxes that a live node published into the bag itself. No topic means "find it"."""
+
+    name: str = "recorded"
+    topic: str | None = None
+
+    def describe(self) -> dict[str, Any]:
+        return {"recorded": self.topic or "found"}
+
+
+ScoredTracker = Live | ResultFiles | Recorded

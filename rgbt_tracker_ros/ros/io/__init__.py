@@ -1,0 +1,1 @@
+"""The node's topics, in and out."""

@@ -1,0 +1,1 @@
+"""Clients of the node, for the demo, replay and measurements."""

@@ -1,0 +1,1 @@
+"""The box network, and the evidence that it is given."""

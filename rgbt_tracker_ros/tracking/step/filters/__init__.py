@@ -1,0 +1,1 @@
+"""The correlation filters: their features, responses and solvers."""

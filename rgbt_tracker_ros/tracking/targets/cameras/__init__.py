@@ -1,0 +1,1 @@
+"""Each camera's image, and whether it can be used."""

@@ -1,0 +1,53 @@
+"""What the host remembers of a target in one camera."""
+
+import cv2
+import numpy as np
+
+from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.normalisation import ContrastNormaliser
+from rgbt_tracker_ros.tracking.targets.cameras import image_faults
+from rgbt_tracker_ros.tracking.targets.cameras.camera_image import CameraImage
+from rgbt_tracker_ros.tracking.targets.recovery import matching
+
+_NOISE_REACH = 16
+# Darkness, glare, smoke and thermal crossover all leave the target less than this share of its contrast.
+_FADED = 0.3
+_TEMPLATE_RATE = 0.15
+
+
+class CameraState:
+    """parallax: where this camera sees the target, less where the reference does, in target sizes.
+
+    template: the target's usual patch, for the search when it is lost.
+    updates: frames learnt; unsure_seconds: for how long it has missed a target that the tracker is sure of.
+    """
+
+    def __init__(self) -> None:
+        self.normaliser = ContrastNormaliser()
+        self.repeats = image_faults.RepeatDetector()
+        self.parallax = (0.0, 0.0)
+        self.template: matching.Patch | None = None
+        self.updates, self.unsure_seconds = 0, 0.0
+        self._stamp: float | None = None
+
+    def is_resent(self, stamp: float | None) -> bool:
+        """Whether this is the last image again, as a slow camera's is beside a fast one's."""
+        resent, self._stamp = stamp is not None and stamp == self._stamp, stamp
+        return resent
+
+    def is_frozen(self, image: CameraImage, box: Box) -> bool:
+        x, y, scale = image.locate(box.centre)
+        return self.repeats.is_repeat(image.pixels, x, y, scale * max(box.width, box.height))
+
+    def is_impaired(self, image: CameraImage, box: Box) -> bool:
+        """Whether the image is noise there, or has lost its contrast."""
+        if matching.cut_patch(image, box).contrast <= (_FADED * self.template.contrast if self.template else 0):
+            return True
+        x, y, _ = image.locate(box.centre)
+        return image_faults.is_noise(image.pixels[image_faults.window(image.pixels, x, y, _NOISE_REACH)])
+
+    def update_template(self, image: CameraImage, box: Box) -> None:
+        patch = matching.cut_patch(image, box)
+        usual = self.template or patch
+        pixels: np.ndarray = cv2.addWeighted(usual.pixels, 1 - _TEMPLATE_RATE, patch.pixels, _TEMPLATE_RATE, 0)
+        self.template = matching.Patch(pixels, usual.contrast + _TEMPLATE_RATE * (patch.contrast - usual.contrast))

@@ -1,0 +1,1 @@
+"""Finding a lost target again, and passing over look-alikes."""

@@ -1,0 +1,1 @@
+"""From unlabelled recordings to examples with known motion."""

@@ -1,0 +1,1 @@
+"""Training the filter's features, without labels."""

@@ -1,0 +1,1 @@
+"""Short scenes with a known target, drawn from labelled pictures."""
