@@ -24,7 +24,9 @@ _ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
 @dataclass(frozen=True)
 class CatchUpSettings(Settings):
     seconds: float = setting(5.0, "How old a frame may be for a target to be started on it", 0.0, 60.0)
-    megabytes: int = setting(128, "Memory for those frames; past it they are thinned out evenly", 1, 16384)
+    megabytes: int = setting(
+        128, "Memory for those frames; past it large ones shrink, and then they are thinned out", 1, 16384
+    )
     steps: int = setting(60, "Most frames that are tracked on the way from that frame to the newest", 1, 1000)
 
 

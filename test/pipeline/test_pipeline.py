@@ -85,6 +85,18 @@ def test_history_thins_out_to_its_memory_limit_and_keeps_its_span():
     assert np.diff(indices).max() <= 16
 
 
+def test_a_box_drawn_seconds_ago_on_a_large_image_starts_on_that_moment_or_is_refused():
+    pipeline, tracker = make(alignment="none", catch_up={"steps": 1})
+    cramped, _ = make(alignment="none", catch_up={"megabytes": 8})
+    for index in range(130):
+        each = pair(index, np.full((1080, 1920, 3), index, np.uint8))
+        pipeline.skip(each), cramped.skip(each)
+    pipeline.set_target(BOX, stamp_at(17))
+    assert tracker.starts[0].rgb.shape == (1080, 1920, 3) and (tracker.starts[0].rgb == 17).all()
+    with pytest.raises(ValueError, match=r"raise catch_up\.megabytes"):
+        cramped.set_target(BOX, stamp_at(17))
+
+
 def shown(index):
     return colour() + np.uint8(index)
 
