@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from rgbt_tracker_ros import Frame
 from rgbt_tracker_ros.rig.decoding import ENCODINGS, convert, decode, image_size
@@ -182,6 +183,7 @@ SIZE_AT = JPEG.index(b"\xff\xc0") + 5
     ],
 )
 def test_bad_messages_are_refused_with_the_cause_and_without_allocating(message, cause):
+    Image.init()  # Pillow would import its readers on the first header that it does not know.
     tracemalloc.start()
     try:
         with pytest.raises(ValueError, match=cause):

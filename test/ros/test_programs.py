@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -66,14 +67,10 @@ def test_start_up_fails_with_one_line_that_names_the_fault(tmp_path, monkeypatch
 
 
 def test_the_documented_profile_delivers_every_best_effort_frame_of_raw_counts():
-    scene = Scene(hazards=False)
-    parameters = {"tracker": "ramct", "initial_box": list(scene.box(0)), "timeout": 600.0}
-    with LocalNode(parameters, reliable=False) as node:
-        for index in range(30):
-            counts = scene.thermal(index).astype("uint16") + 7900
-            assert counts.shape == (512, 640)
-            node.publishers["thermal"].publish(messages.image(messages.header(stamp_at(index), ""), counts))
-            assert node.spin_until(lambda index=index: stamp_at(index) in node.boxes, 30.0)
+    # Fast DDS reads its profile once in a process, and other tests have started it in this one.
+    driver = Path(__file__).with_name("best_effort_driver.py")
+    done = subprocess.run([sys.executable, driver, "30"], stdout=subprocess.PIPE, text=True, timeout=300, check=True)
+    assert done.stdout.split() == [str(index) for index in range(30)]
 
 
 def test_best_effort_cameras_without_the_profile_are_tracked(monkeypatch):

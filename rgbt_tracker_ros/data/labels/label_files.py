@@ -59,7 +59,7 @@ def labels_of(
         for row in order[1:][np.diff(keys[order]) == 0]:
             which = f"frame {frames[row]}" if frames is not None else "one stamp"
             raise ValueError(f"{path}, line {table.lines[row]}: a second box for {which}")
-    if 0 < np.nanmax(values, initial=0) <= 1 and (values % 1 > 0).any():
+    if 0 < np.nan_to_num(values).max(initial=0) <= 1 and (values % 1 > 0).any():
         raise ValueError(f"{path} has no value over 1: give boxes in pixels, not as shares of the image")
     if values.shape[1] == 8:
         upright = np.isnan(values[:, 4:, None]).all(axis=1, keepdims=True)
@@ -122,7 +122,7 @@ def _by_position(table: Table, path: Path) -> _Columns:
     last = rows[:, -1]
     keyed = (np.diff(rows[:, 0]) > 0).all() and rows[0, 0] >= 0
     # The fifth number may as well be a score, or the frame, after a box that moves to the right.
-    trails = (np.nanmax(last, initial=0) <= 1 < np.nanmax(rows[:, 2:4], initial=0)) or (
+    trails = (np.nan_to_num(last).max() <= 1 < np.nan_to_num(rows[:, 2:4]).max()) or (
         len(last) > 2 and last[0] <= 1 and (np.diff(last) == 1).all()
     )
     if keyed and (not trails if count == 5 else count == 9 and _are_outlines(rows[:, 1:])):
