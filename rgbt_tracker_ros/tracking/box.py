@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+POINT_AREA = 64.0  # Pixels. A smaller target shows a place, and hardly a shape.
+
 
 @dataclass(frozen=True)
 class Box:

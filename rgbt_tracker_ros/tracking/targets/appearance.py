@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,16 +12,12 @@ from rgbt_tracker_ros.tracking.targets.cameras.camera_image import Images
 from rgbt_tracker_ros.tracking.targets.cameras.camera_state import CameraState
 from rgbt_tracker_ros.tracking.targets.candidate import CameraResponse, Candidate
 from rgbt_tracker_ros.tracking.targets.region import SearchRegion
+from rgbt_tracker_ros.tracking.targets.steadiness import Steadiness
 
 # Seconds. A healthy camera that disagrees with a sure one for this long has seen the target change.
 _RELEARN_AFTER = 1.0
 _POOR_CONFIDENCE = 0.4
-# A steady target is clearly seen and hardly changes size; then it keeps this share of its peak, and hardly leaps.
-_STEADY_CLARITY, _STEADY_GROWTH, _STEADY_PEAK, _STEADY_SHIFT = 0.7, 0.03, 0.8, 0.03
-_STEADY_AREA = 64.0  # Pixels. A smaller target is so noisy that the filter needs every frame.
 _TEMPLATE_INTERVAL = 5  # updates
-_PARALLAX_RATE, _PARALLAX_DECAY = 0.08, 0.008
-_MAX_PARALLAX_STEP = 0.3  # Target sizes. Boxes farther apart belong to different things.
 
 Row = tuple[Images, SearchRegion, bool]  # and whether the place is only a guess
 
@@ -35,9 +30,7 @@ class Appearance:
         self.cameras = {camera: CameraState() for camera in cameras}
         self.known: set[str] = set()
         self._state: RuntimeState = {}
-        # The box network's last answer, for as long as the filter alone may follow on from it.
-        self._steady: Candidate | None = None
-        self._frames_unlearnt = 0
+        self._steadiness = Steadiness()
 
     def start(self, images: Images, box: Box, settings: CommonSettings) -> None:
         """Learn the target afresh in these cameras."""
@@ -57,19 +50,11 @@ class Appearance:
         """Search around each box, as one batch. Each comes with the images to use, and whether it is only a guess."""
         names = self._running({name for images, _, _ in places for name in images})
         rows = [(images, SearchRegion.around(box, settings), doubt) for images, box, doubt in places]
-        inputs, last, self._steady = self._inputs(names, rows, settings), self._steady, None
-        self._frames_unlearnt += 1
-        if (
-            last
-            and len(rows) == 1
-            and self._frames_unlearnt < settings.network_interval
-            and last.cameras.keys() == places[0][0].keys()
-        ):
-            (quick,) = self._run("locate", names, rows, inputs)
-            if quick.peak > _STEADY_PEAK * last.peak and quick.shift < _STEADY_SHIFT:
-                self._steady = last
-                return [replace(last, box=quick.box, response=quick.response, learnt={})]
-        return self._run("track", names, rows, inputs)
+        inputs = self._inputs(names, rows, settings)
+        followed = self._steadiness.follow(
+            [images.keys() for images, _, _ in rows], lambda: self._run("locate", names, rows, inputs)[0], settings
+        )
+        return [followed] if followed else self._run("track", names, rows, inputs)
 
     def warm_up(self, images: Images, settings: CommonSettings) -> None:
         """Call the step in each way that tracking with these cameras may, so that all of them are compiled."""
@@ -122,10 +107,8 @@ class Appearance:
         if not candidate.learnt:
             return
         self._assign(candidate.slots, candidate.learnt)
-        interval, self._frames_unlearnt = interval * min(self._frames_unlearnt, settings.network_interval), 0
-        steady = candidate.clarity > _STEADY_CLARITY and candidate.growth < _STEADY_GROWTH
-        if steady and candidate.box.area > _STEADY_AREA and settings.size_search == "network":
-            self._steady = candidate
+        interval *= min(self._steadiness.frames_unlearnt, settings.network_interval)
+        self._steadiness.learnt(candidate, settings)
         for name, seen in candidate.cameras.items():
             camera = self.cameras[name]
             if seen.confidence >= _POOR_CONFIDENCE:
@@ -157,19 +140,14 @@ class Appearance:
             return
         reference = seen.pop(self._reference).centre
         follower, other = seen.popitem()
-        sides, camera = (candidate.box.width, candidate.box.height), self.cameras[follower]
-        gaps = [(other.centre[axis] - reference[axis]) / sides[axis] for axis in range(2)]
-        if max(map(abs, gaps)) < _MAX_PARALLAX_STEP:
-            x, y = (
-                min(max(parallax * (1 - _PARALLAX_DECAY) + _PARALLAX_RATE * gap, -1.0), 1.0)
-                for parallax, gap in zip(camera.parallax, gaps, strict=True)
-            )
-            camera.parallax = x, y
+        gaps = np.subtract(other.centre, reference) / (candidate.box.width, candidate.box.height)
+        self.cameras[follower].follow_parallax(gaps.tolist())
 
     def _inputs(self, names: Sequence[str], rows: Sequence[Row], settings: CommonSettings) -> dict[str, np.ndarray]:
         pixels, inputs = self._runner.pixels, {}
         controls: list[list[list[float]]] = [[] for _ in rows]
-        frames = min(self._frames_unlearnt + 1, settings.network_interval)  # This one stands for those skipped.
+        # This frame stands for those skipped.
+        frames = min(self._steadiness.frames_unlearnt + 1, settings.network_interval)
         for name in names:
             camera, crops = self.cameras[name], []
             rate = max(

@@ -13,6 +13,8 @@ _NOISE_REACH = 16
 # Darkness, glare, smoke and thermal crossover all leave the target less than this share of its contrast.
 _FADED = 0.3
 _TEMPLATE_RATE = 0.15
+_PARALLAX_RATE, _PARALLAX_DECAY = 0.08, 0.008
+_MAX_PARALLAX_STEP = 0.3  # Target sizes. Boxes farther apart belong to different things.
 
 
 class CameraState:
@@ -45,6 +47,15 @@ class CameraState:
             return True
         x, y, _ = image.locate(box.centre)
         return image_faults.is_noise(image.pixels[image_faults.window(image.pixels, x, y, _NOISE_REACH)])
+
+    def follow_parallax(self, gaps: list[float]) -> None:
+        """`gaps`: this camera's own box less the reference's, along x and y, in target sizes."""
+        if max(map(abs, gaps)) < _MAX_PARALLAX_STEP:
+            x, y = (
+                min(max(parallax * (1 - _PARALLAX_DECAY) + _PARALLAX_RATE * gap, -1.0), 1.0)
+                for parallax, gap in zip(self.parallax, gaps, strict=True)
+            )
+            self.parallax = x, y
 
     def update_template(self, image: CameraImage, box: Box) -> None:
         patch = matching.cut_patch(image, box)
