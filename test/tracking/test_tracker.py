@@ -230,6 +230,23 @@ def test_the_box_follows_a_zoom(name, sides):
     assert results[-1].state is TrackState.TRACKING
 
 
+def zoomed_spot(zoom, scenery_zoom):
+    """A blurred warm spot of 7 x 5 px at zoom 1, before faint clouds."""
+    matrix = cv2.getRotationMatrix2D((159.5, 119.5), 0, scenery_zoom)
+    image = cv2.warpAffine(70 + 6 * texture(0, 320, 240, 2.0)[..., 0], matrix, (320, 240))
+    rows, columns = np.ogrid[-119.5:120, -159.5:160]
+    image += 120 * np.exp(-0.5 * (columns**2 / (0.5 + (1.4 * zoom) ** 2) + rows**2 / (0.5 + zoom**2)))
+    noisy = image + stage.random.normal(0, 0.5, image.shape)
+    return Frame(thermal=noisy.astype(np.float32)), Box.from_centre(160, 120, 7 * zoom, 5 * zoom)
+
+
+@pytest.mark.parametrize("spot_grows", [True, False], ids=["the camera zooms", "only the scenery nears"])
+def test_a_small_warm_target_grows_with_its_surroundings_only_if_it_grows_itself(spot_grows):
+    zooms = [1.0] * 10 + list(np.geomspace(1, 3, 30))
+    _, overlaps = follow(create_tracker("ramct", "cpu"), [zoomed_spot(z if spot_grows else 1, z) for z in zooms])
+    assert overlaps[-1] > 0.6
+
+
 @pytest.mark.parametrize("name", TRACKERS)
 def test_the_score_predicts_the_overlap(name):
     tracker = create_tracker(name, "cpu")

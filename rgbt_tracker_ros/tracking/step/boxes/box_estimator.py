@@ -19,6 +19,7 @@ from rgbt_tracker_ros.tracking.step.boxes.box_network import (
 )
 from rgbt_tracker_ros.tracking.step.boxes.edge_layout import EdgeLayouts
 from rgbt_tracker_ros.tracking.step.boxes.field import Field
+from rgbt_tracker_ros.tracking.step.boxes.growth import Growth
 from rgbt_tracker_ros.tracking.step.estimate import Estimate, fuse, shares
 from rgbt_tracker_ros.tracking.step.filters.correlation import Correlation
 from rgbt_tracker_ros.tracking.step.filters.features import Crops
@@ -46,6 +47,7 @@ class Findings(NamedTuple):
     proposed: (4), the box of the best cells; decided: the network's own last word.
     logits: (2), of its confidence and its clarity.
     grey: (1, S, S), the crop; cues: (6), whose running means are the habits.
+    picture, framing: (targets, 1, ...), see `Growth`; None without a thermal camera.
     """
 
     field: Field
@@ -57,11 +59,13 @@ class Findings(NamedTuple):
     logits: Tensor
     grey: Tensor
     cues: Tensor
+    picture: Tensor | None
+    framing: Tensor | None
 
 
 class BoxEstimator:
     def __init__(self, network: BoxNetwork, device: torch.device) -> None:
-        self.network, self._edges = network, EdgeLayouts(device)
+        self.network, self._edges, self._growth = network, EdgeLayouts(device), Growth(device)
 
     def start(self, crops: Crops, controls: Controls, seen: Correlation) -> State:
         """Remember the targets at the centres of `crops`."""
@@ -72,6 +76,8 @@ class BoxEstimator:
         state = {"first_memory": memory, "memory": memory, "first_layout": layout, "layout": layout}
         state |= {"rivals": size.new_zeros(*size.shape[:2], 2, CELLS, CELLS), "bias": torch.cat([centre, centre], -1)}
         state["layout_variance"] = torch.full_like(layout[:, :, :1], 1e-6)
+        state["picture"] = _by_camera(self._growth.picture(_grey(crops)), size)
+        state["framing"] = torch.cat([centre, controls.resolution], -1)
         state["habits"] = size.new_zeros(*size.shape[:2], HABITS)
         state["rivals"] = _by_camera(self._estimate(embedded, crops, controls, seen, state, field)[1].rivals, size)
         # Here the box is known, so the network's error can be taken out from now on.
@@ -92,13 +98,17 @@ class BoxEstimator:
         rivals = resample(found.rivals, tents(field_centres[..., None] / FIELD + cell_centres(CELLS, size), CELLS))
         layout = _by_camera(self._edges.describe(found.grey, row_centres, size.flatten(0, 1)), size)
         layout_rate, errors = gate * (rate * (rate + _LAYOUT_SHARE)).clamp_max(1), (layout - state["layout"])[:, :, :1]
-        return {
+        changes = {
             "memory": blend(state["memory"], memory, gate * rate.clamp_min(_MEMORY_RATE)),
             "layout": blend(state["layout"], layout, layout_rate),
             "layout_variance": blend(state["layout_variance"], errors * errors, layout_rate),
             "habits": blend(state["habits"], _by_camera(found.cues, size), gate * _HABIT_RATE),
             "rivals": blend(state["rivals"], _by_camera(rivals, size), gate * rate.clamp_min(_RIVALS_RATE)),
         }
+        for entry, latest in (("picture", found.picture), ("framing", found.framing)):
+            if latest is not None:
+                changes[entry] = blend(state[entry], latest, (gate > 0).to(gate.dtype))
+        return changes
 
     def _embed(self, crops: Crops, field: Field) -> tuple[Tensor, Tensor]:
         cuts = [field.image(crop) for crop in crops.values()]
@@ -123,12 +133,14 @@ class BoxEstimator:
         context = torch.cat([rows.size.log() + 1.4, resolution, is_thermal, rows.doubt, habits], 1)
         proposals, response = self._propose(embedded, seen, state, field, rows.bounds, context)
 
-        place, pooling, scores = _choose(proposals, response, is_thermal, controls)
+        area = (rows.size * rows.resolution).prod(1, keepdim=True)
+        leads = thermal.filter_leads(area, is_thermal)
+        place, pooling, scores = _choose(proposals, response, leads, controls)
         hidden = (proposals.hidden @ pooling)[..., 0]
         proposed = field.to_crop((proposals.boxes @ pooling)[..., 0] + functional.pad(rows.size.log(), (2, 0)))
-        # A thermal filter's peak is in the chosen cell. A colour one's is sought near the proposed centre.
-        aim = proposed.detach()[:, :2] + is_thermal * (place - proposed.detach()[:, :2])
-        centre, peak = _peak_near(seen.response.flatten(0, 1), aim, _NEAR * (1 + is_thermal))
+        # Where the filter leads, its peak is in the chosen cell. Elsewhere it is sought near the proposed centre.
+        aim = blend(proposed.detach()[:, :2], place, leads)
+        centre, peak = _peak_near(seen.response.flatten(0, 1), aim, _NEAR * (1 + leads))
 
         grey, layouts = _grey(crops), torch.stack([state["first_layout"], state["layout"]], 2).flatten(0, 1)
         layout = self._edges.describe(grey, centre, rows.size)
@@ -137,13 +149,22 @@ class BoxEstimator:
         prior, context = torch.cat([centre, rows.size.log()], 1), torch.cat([rows.growth, context], 1)
         decided, logits = self.network.decide(hidden, context, prior, proposed, state["bias"].flatten(0, 1), evidence)
 
-        trend = habits[:, -2:-1] / _CUE_GAIN
-        box = thermal.box(decided, prior, changes[:, 1], trend, rows.size * rows.resolution, is_thermal)
-        verdicts = thermal.verdicts(logits.sigmoid(), peak, cosines.amax(1), is_thermal)
+        box, verdicts, picture, framing = decided, logits.sigmoid(), None, None
+        if "thermal" in crops:
+            slot = list(crops).index("thermal")
+            picture = self._growth.picture(crops["thermal"])[:, None]
+            framing = _by_camera(torch.cat([centre, rows.resolution], 1), size)[:, slot : slot + 1]
+            last = state["picture"][:, slot], state["framing"][:, slot]
+            growth = self._growth.measure(picture[:, 0], framing[:, 0], *last, size[:, slot])
+            growth = growth[:, None].expand(-1, len(crops), -1, -1).flatten(0, 1)
+            box = prior + thermal.step(decided - prior, changes, habits[:, -2:-1] / _CUE_GAIN, growth, area, is_thermal)
+            verdicts = thermal.verdicts(verdicts, peak, cosines.amax(1), is_thermal)
         weight = shares(_by_camera(verdicts[:, :1] * scores[:, :1], size), controls.trust)
         answers = (_by_camera(each, size) for each in (box, *verdicts.split(1, 1), scores[:, :1], peak))
         rivals = torch.cat([response, proposals.likeness.reshape(-1, 1, CELLS, CELLS)], 1)
-        findings = Findings(field, embedded[1], rivals, proposals, proposed, decided, logits, grey, cues)
+        findings = Findings(
+            field, embedded[1], rivals, proposals, proposed, decided, logits, grey, cues, picture, framing
+        )
         return Estimate._make([*answers, weight]), findings
 
     def _propose(
@@ -164,14 +185,14 @@ class BoxEstimator:
         return self.network.propose(*embedded, memories, fine_maps, maps, context), functional.max_pool2d(response, 2)
 
 
-def _choose(proposals: Proposals, response: Tensor, is_thermal: Tensor, controls: Controls) -> tuple[Tensor, ...]:
+def _choose(proposals: Proposals, response: Tensor, leads: Tensor, controls: Controls) -> tuple[Tensor, ...]:
     """The cameras choose one cell together. Each then fits its own box there.
 
     For each row: that cell's place (2); weights (144, 1) of the cells around it; the best score there, and elsewhere.
     """
     size, scores = controls.size, proposals.logits.detach().sigmoid()[:, 0]
     weights = shares(_by_camera(scores.amax(1, keepdim=True), size), controls.trust)
-    choices = fuse(_by_camera(thermal.choices(scores, response, is_thermal), size), weights)
+    choices = fuse(_by_camera(thermal.choices(scores, response, leads), size), weights)
     best = choices.argmax(2).expand(size.shape[:2]).flatten()
     near = _neighbours(size)[best]
     chosen = scores * near
