@@ -244,7 +244,8 @@ def zoomed_spot(zoom, scenery_zoom):
 def test_a_small_warm_target_grows_with_its_surroundings_only_if_it_grows_itself(spot_grows):
     zooms = [1.0] * 10 + list(np.geomspace(1, 3, 30))
     _, overlaps = follow(create_tracker("ramct", "cpu"), [zoomed_spot(z if spot_grows else 1, z) for z in zooms])
-    assert overlaps[-1] > 0.6
+    # Blur hides the spot's first growth, so the box ends a quarter short. One that kept its size would have 0.11.
+    assert overlaps[-1] > (0.5 if spot_grows else 0.6)
 
 
 @pytest.mark.parametrize("name", TRACKERS)
