@@ -72,11 +72,12 @@ class BoxEstimator:
         size = controls.size
         centre, embedded = torch.zeros_like(size), self._embed(crops, field := Field())
         memory = _by_camera(self.network.remember(embedded[1], centre.flatten(0, 1), size.flatten(0, 1)), size)
-        layout = _by_camera(self._edges.describe(_grey(crops), centre.flatten(0, 1), size.flatten(0, 1)), size)
+        grey = _grey(crops)
+        layout = _by_camera(self._edges.describe(grey, centre.flatten(0, 1), size.flatten(0, 1)), size)
         state = {"first_memory": memory, "memory": memory, "first_layout": layout, "layout": layout}
         state |= {"rivals": size.new_zeros(*size.shape[:2], 2, CELLS, CELLS), "bias": torch.cat([centre, centre], -1)}
         state["layout_variance"] = torch.full_like(layout[:, :, :1], 1e-6)
-        state["picture"] = _by_camera(self._growth.picture(_grey(crops)), size)
+        state["picture"] = _by_camera(self._growth.picture(grey), size)
         state["framing"] = torch.cat([centre, controls.resolution], -1)
         state["habits"] = size.new_zeros(*size.shape[:2], HABITS)
         state["rivals"] = _by_camera(self._estimate(embedded, crops, controls, seen, state, field)[1].rivals, size)
@@ -157,7 +158,8 @@ class BoxEstimator:
             last = state["picture"][:, slot], state["framing"][:, slot]
             growth = self._growth.measure(picture[:, 0], framing[:, 0], *last, size[:, slot])
             growth = growth[:, None].expand(-1, len(crops), -1, -1).flatten(0, 1)
-            box = prior + thermal.step(decided - prior, changes, habits[:, -2:-1] / _CUE_GAIN, growth, area, is_thermal)
+            trend = habits[:, -2:-1] / _CUE_GAIN
+            box = prior + thermal.step(decided - prior, changes, trend, growth, area, leads, is_thermal)
             verdicts = thermal.verdicts(verdicts, peak, cosines.amax(1), is_thermal)
         weight = shares(_by_camera(verdicts[:, :1] * scores[:, :1], size), controls.trust)
         answers = (_by_camera(each, size) for each in (box, *verdicts.split(1, 1), scores[:, :1], peak))

@@ -39,12 +39,15 @@ def choices(scores: Tensor, response: Tensor, leads: Tensor) -> Tensor:
     return scores + leads * ((0.6 * prior * response).flatten(1).relu() - 0.99 * scores)
 
 
-def step(decided: Tensor, edges: Tensor, trend: Tensor, growth: Tensor, area: Tensor, thermal: Tensor) -> Tensor:
+def step(
+    decided: Tensor, edges: Tensor, trend: Tensor, growth: Tensor, area: Tensor, leads: Tensor, thermal: Tensor
+) -> Tensor:
     """(rows, 4): the step from the filter's box, in place of the one that the network `decided`.
 
     edges: (rows, 2, 2), the steps of log scale and log shape by the first and the recent ones.
     trend: (rows, 1), the running mean of the recent ones' scale.
     growth: (rows, 2, 2), see `Growth.measure`. area: (rows, 1), the target's, in the camera's own pixels.
+    leads: see `filter_leads`.
     """
     (shift, sides), (scale, shape) = decided.split(2, 1), (_ANCHOR * edges[:, 0] + edges[:, 1]).split(1, 1)
     own, around = growth[..., 0].split(1, 1)
@@ -58,7 +61,7 @@ def step(decided: Tensor, edges: Tensor, trend: Tensor, growth: Tensor, area: Te
     wary, trusting = (_agreed(sides - scale, _DEAD_BAND, down) for down in (_COLLAPSE, _DEAD_BAND))
     scale = scale + blend(wary, trusting, _SHRINK_SHARE * fineness)
     sides = blend(sides, torch.cat([scale + shape, scale - shape], 1), thermal)
-    return torch.cat([shift * (1 - filter_leads(area, thermal)), sides], 1)
+    return torch.cat([shift * (1 - leads), sides], 1)
 
 
 def verdicts(decided: Tensor, peak: Tensor, cosine: Tensor, thermal: Tensor) -> Tensor:
