@@ -16,6 +16,7 @@ ARGUMENTS = {
     "calibration": "A file from rgbt-tracker align",
     "weights": "A file from rgbt-tracker train",
     "box_weights": "A file from rgbt-tracker train --recipe boxes",
+    "confidence_weights": "A file from rgbt-tracker train --recipe confidence",
     "device": "auto (the default), cpu, cuda or cuda:N",
     "params_file": "A ROS parameter file, such as a copy of config/tracker.yaml",
     "namespace": "The node's namespace",
@@ -32,7 +33,13 @@ def generate_launch_description() -> LaunchDescription:
 def _node(context: LaunchContext) -> list[Node]:
     given = {name: value for name in ARGUMENTS if (value := context.launch_configurations[name])}
     # The box goes as text too: a list of doubles would not replace a list of integers in params_file.
-    texts = given.keys() & {"tracker", "initial_box", "calibration", "weights", "box_weights", "device"}
+    texts = given.keys() & {
+        "tracker",
+        "initial_box",
+        "calibration",
+        "device",
+        *(name for name in given if "weights" in name),
+    }
     values = {name: ParameterValue(given[name], value_type=str) for name in texts}
     if "use_sim_time" in given:
         values["use_sim_time"] = given["use_sim_time"].lower() in ("true", "1")

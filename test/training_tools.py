@@ -40,3 +40,24 @@ def write_sequence(folder, frames=16, seed=0, cameras=("rgb", "thermal"), still=
             cv2.imwrite(str(images / f"{index:04}.png"), image)
     np.savetxt(folder / "groundtruth.txt", [list(scene.box(index)) for index in range(frames)], delimiter=",")
     return folder
+
+
+CORNERS = "<xmin>41</xmin><ymin>31</ymin><xmax>80</xmax><ymax>90</ymax>"
+VOC = f"<annotation><object><bndbox>{CORNERS}</bndbox></object></annotation>"
+
+
+def write_pictures(root, label, grey=False, count=4, folders=("Images", "GT_Masks")):
+    """Each has an object at 40, 30, of 40 x 60."""
+    for folder in folders:
+        (root / folder).mkdir(parents=True)
+    for index in range(count):
+        noise = np.random.default_rng(index).integers(0, 120, (12, 16, 3), np.uint8)
+        image, mask = cv2.resize(noise, (160, 120)), np.zeros((120, 160), np.uint8)
+        mask[30:90, 40:80] = 255 if label == "mask" else 2
+        image[mask > 0] += 130
+        cv2.imwrite(str(root / folders[0] / f"p{index}.JPG"), image[..., 0] if grey else image)
+        if label == "box":
+            (root / folders[1] / f"p{index}.xml").write_text(VOC)
+        elif label:
+            cv2.imwrite(str(root / folders[1] / f"P{index}.png"), mask)
+    return root

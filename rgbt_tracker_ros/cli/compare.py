@@ -36,7 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _feature_recipe(name: str, args: argparse.Namespace) -> Recipe:
     if not isinstance(recipe := chosen_recipe(name, args), Recipe):
-        raise ValueError(f"{name} trains the box network, and compare takes recipes of the filter's features")
+        raise ValueError(
+            f"{name} trains the box network or the confidence, and compare takes recipes of the filter's features"
+        )
     return recipe
 
 

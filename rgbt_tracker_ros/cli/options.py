@@ -15,7 +15,7 @@ from rgbt_tracker_ros.tracking.frame import CAMERAS
 from rgbt_tracker_ros.tracking.registry import TRACKERS
 
 # Options that stand for the node parameter of the same name.
-_PARAMETERS = ("tracker", "device", "weights", "box_weights", "calibration", "reference_camera")
+_PARAMETERS = ("tracker", "device", "weights", "box_weights", "confidence_weights", "calibration", "reference_camera")
 
 
 def add_tracker_options(parser: argparse.ArgumentParser, *, choose_tracker: bool = True) -> argparse._ArgumentGroup:
@@ -26,6 +26,7 @@ def add_tracker_options(parser: argparse.ArgumentParser, *, choose_tracker: bool
     group.add_argument("--device", help="auto (default), cpu, cuda or cuda:N")
     group.add_argument("--weights", metavar="FILE", help="from rgbt-tracker train; default: the shipped weights")
     group.add_argument("--box-weights", metavar="FILE", help="likewise, from its recipe boxes")
+    group.add_argument("--confidence-weights", metavar="FILE", help="likewise, from its recipe confidence")
     group.add_argument("--params-file", type=Path, metavar="YAML", help="the node's parameter file")
     group.add_argument(
         "--set", action="append", default=[], metavar="NAME=VALUE", help="one node parameter; may be repeated"

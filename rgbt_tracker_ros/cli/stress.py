@@ -31,8 +31,10 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError(f"--trials must be 1 to {_MAX_TRIALS}, not {args.trials}")
     settings, protocol = node_settings(args), Protocol(starts=args.starts, seed=args.seed)
     recordings = find_recordings(args.sources, source_options(args, settings))
-    print(markdown_table(reliability.state_rows(recordings, settings, protocol, args.jobs)), flush=True)
+    runs = reliability.runs_of(recordings, settings, protocol, args.jobs)
+    print(markdown_table(reliability.state_rows(runs)), markdown_table(reliability.calibration_rows(runs)), sep="\n\n")
     print(f"\n{markdown_table(reliability.hiding_rows(recordings, settings, args.trials, args.seed))}", flush=True)
     if settings.tracker == "rgbt" and (paired := [each for each in recordings if len(each.cameras) == 2]):
-        print(f"\n{markdown_table(reliability.fault_rows(paired, settings, protocol, args.jobs))}")
+        print(f"\n{markdown_table(reliability.fault_rows(paired, settings, protocol, args.jobs))}", flush=True)
+        print(f"\n{markdown_table(reliability.spoilt_rows(paired, settings, max(args.starts, 1), args.seed))}")
     return 0

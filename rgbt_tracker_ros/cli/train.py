@@ -1,9 +1,10 @@
-"""Train the filter's features on your own recordings, without labels; or the box network, on labelled pictures.
+"""Train the filter's features on your recordings, without labels; or the box network or the confidence, on pictures.
 
 example:
   rgbt-tracker train day_bag night_bag --recipe finetune --out my_weights
   ros2 launch rgbt_tracker_ros tracker.launch.py weights:=my_weights/weights.safetensors
   rgbt-tracker train pictures more_pictures --recipe boxes --out my_boxes
+  rgbt-tracker train pictures --videos day_bag --recipe confidence --out my_confidence
 
 The same command resumes a run that was stopped. For several GPUs:
   torchrun --nproc-per-node 2 -m rgbt_tracker_ros train day_bag night_bag --out my_weights
@@ -16,8 +17,10 @@ from rgbt_tracker_ros.cli.options import add_source_options, source_options
 from rgbt_tracker_ros.data.sources import find_recordings
 from rgbt_tracker_ros.training.boxes.box_recipe import BoxRecipe
 from rgbt_tracker_ros.training.boxes.train_boxes import train_boxes
+from rgbt_tracker_ros.training.confidence.confidence_recipe import ConfidenceRecipe
+from rgbt_tracker_ros.training.confidence.train_confidence import train_confidence
 from rgbt_tracker_ros.training.distributed import join
-from rgbt_tracker_ros.training.features.feature_recipe import Recipe, load_recipe, shipped_recipes
+from rgbt_tracker_ros.training.features.feature_recipe import AnyRecipe, Recipe, load_recipe, shipped_recipes
 from rgbt_tracker_ros.training.features.train_features import Result, RunOptions, train
 from rgbt_tracker_ros.training.run_folder import check_inputs
 
@@ -25,8 +28,12 @@ from rgbt_tracker_ros.training.run_folder import check_inputs
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--recipe", default="default", help=f"a YAML file, or one of: {', '.join(shipped_recipes())}")
     parser.add_argument("--seed", type=int, default=0, help="default: 0")
+    parser.add_argument(
+        "--videos", nargs="+", type=Path, default=[], metavar="SOURCE", help="recordings, for the recipe confidence"
+    )
     add_training_options(parser)
-    parser.epilog = f"{parser.epilog}\n\n{_listing('settings of the recipe boxes', BoxRecipe())}"
+    for recipe in (BoxRecipe(), ConfidenceRecipe()):
+        parser.epilog = f"{parser.epilog}\n\n{_listing(f'settings of the recipe {recipe.network}', recipe)}"
 
 
 def add_training_options(parser: argparse.ArgumentParser) -> None:
@@ -44,12 +51,12 @@ def add_training_options(parser: argparse.ArgumentParser) -> None:
     parser.epilog = _listing("settings of a recipe, with their defaults", Recipe())
 
 
-def _listing(title: str, recipe: Recipe | BoxRecipe) -> str:
+def _listing(title: str, recipe: AnyRecipe) -> str:
     rows = (f"  {name:26}{value!s:11} {rule.description}" for name, value, rule in recipe.entries())
     return "\n".join([f"{title}:", *rows])
 
 
-def chosen_recipe(name: str, args: argparse.Namespace) -> Recipe | BoxRecipe:
+def chosen_recipe(name: str, args: argparse.Namespace) -> AnyRecipe:
     changes = {}
     for text in args.changes:
         setting, equals, value = text.partition("=")
@@ -63,6 +70,10 @@ def run(args: argparse.Namespace) -> int:
     recipe = chosen_recipe(args.recipe, args)
     if args.overwrite:
         check_inputs(args.out, [Path(args.recipe).expanduser()])
+    if isinstance(recipe, ConfidenceRecipe):
+        return _train_confidence(recipe, args)
+    if args.videos:
+        raise ValueError("--videos is for the recipe confidence alone")
     if isinstance(recipe, BoxRecipe):
         return _train_boxes(recipe, args)
     recordings = find_recordings(args.sources, source_options(args))
@@ -81,6 +92,20 @@ def _train_boxes(recipe: BoxRecipe, args: argparse.Namespace) -> int:
         print(
             f"Wrote {weights}. Overlap on held-out pictures went from {scores[0]:.1f} to {scores[-1]:.1f}.\n"
             f"Launch with box_weights:={weights.resolve()}"
+        )
+    return 0
+
+
+def _train_confidence(recipe: ConfidenceRecipe, args: argparse.Namespace) -> int:
+    recordings = find_recordings(args.videos, source_options(args)) if args.videos else []
+    with join("cpu") as processes:  # One target's step is too small for a GPU to gain.
+        weights, scores = train_confidence(
+            args.sources, recordings, recipe, args.out, args.seed, args.overwrite, processes
+        )
+    if processes.leads:
+        print(
+            f"Wrote {weights}. Percent of TRACKING frames that were off the target, in each round: "
+            f"{', '.join(f'{score:.1f}' for score in scores)}.\nLaunch with confidence_weights:={weights.resolve()}"
         )
     return 0
 

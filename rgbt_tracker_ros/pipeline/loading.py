@@ -17,5 +17,11 @@ def load_tracker(settings: NodeSettings) -> Tracker:
 
 def tracker_for(settings: NodeSettings) -> Tracker:
     return create_tracker(
-        settings.tracker, settings.device, settings.weights, settings, settings.box_weights, settings.runtime
+        settings.tracker,
+        settings.device,
+        settings.weights,
+        settings,
+        settings.box_weights,
+        settings.runtime,
+        settings.confidence_weights,
     )

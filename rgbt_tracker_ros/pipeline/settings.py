@@ -98,6 +98,7 @@ class NodeSettings(TrackerSettings, PipelineSettings):
     )
     weights: str = setting("", "The filter's features, from rgbt-tracker train; empty for the shipped ones")
     box_weights: str = setting("", "The box network, from rgbt-tracker train --recipe boxes; empty for the shipped one")
+    confidence_weights: str = setting("", "From rgbt-tracker train --recipe confidence; empty for the shipped ones")
     threads: int = setting(1, "CPU threads for the step and OpenCV", 1, 256)
     autostart: bool = setting(True, "Configure and activate at start; false leaves that to a lifecycle manager")
     rgb_transport: str = setting("raw", "compressed subscribes to the topic's /compressed", choices=_TRANSPORTS)

@@ -11,6 +11,7 @@ from rgbt_tracker_ros.runtime.devices import resolve_device
 from rgbt_tracker_ros.runtime.eager import TorchRunner
 from rgbt_tracker_ros.tracking.registry import TRACKERS, TrackerSettings, build_step
 from rgbt_tracker_ros.tracking.runner import RUNTIMES
+from rgbt_tracker_ros.tracking.targets.confidence.model import ConfidenceModel, MatchConfidence
 from rgbt_tracker_ros.tracking.tracker import Tracker
 from rgbt_tracker_ros.weights import store
 
@@ -22,10 +23,12 @@ def create_tracker(
     settings: TrackerSettings | None = None,
     box_weights: str | Path | None = None,
     runtime: str = "auto",
+    confidence_weights: str | Path | None = None,
 ) -> Tracker:
     """The tracker `name` ("rgbt" or "ramct") on `device` ("auto", "cpu", "cuda" or "cuda:N").
 
-    `weights`, the filter's features, and `box_weights` are files from `rgbt-tracker train`, or else the shipped ones.
+    `weights`, the filter's features, `box_weights` and `confidence_weights` are files from `rgbt-tracker train`, or
+    else the shipped ones.
     `runtime` "auto" is ONNX Runtime on a CPU and a graph on CUDA; "onnx" is the former, and "torch" compiles nothing.
     """
     if name not in TRACKERS:
@@ -38,7 +41,9 @@ def create_tracker(
     settings = settings or TrackerSettings()
     own = getattr(settings, name)
     features, boxes = store.load_network(store.resolve_weights(weights)), None
+    model: ConfidenceModel = MatchConfidence()
     if own.size_search == "network":
+        model = store.load_confidence(store.resolve_weights(confidence_weights, store.SHIPPED_CONFIDENCE_NAME))
         boxes = store.load_box_network(store.resolve_weights(box_weights, store.SHIPPED_BOXES_NAME))
     networks: list[nn.Module] = [network.requires_grad_(False) for network in (features, boxes) if network]
     step = build_step(name, settings, place, features, boxes)
@@ -53,4 +58,4 @@ def create_tracker(
         fixed = [(setting, value) for setting, value, rule in own.entries() if not rule.live]
         hashes = [hashlib.sha256(safetensors.torch.save(network.state_dict())).hexdigest() for network in networks]
         runner = OnnxRunner(step, (name, fixed, features.architecture, hashes))
-    return Tracker(name, runner, settings, str(place))
+    return Tracker(name, runner, model, settings, str(place))

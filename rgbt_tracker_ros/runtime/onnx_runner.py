@@ -29,7 +29,8 @@ class OnnxRunner(TorchRunner):
 
     def run(self, function: Function, inputs: Arrays, state: RuntimeState) -> tuple[Arrays, RuntimeState]:
         if function == "start":
-            return {}, {name: tensor.numpy() for name, tensor in super().run(function, inputs, state)[1].items()}
+            described, started = super().run(function, inputs, state)
+            return described, {name: tensor.numpy() for name, tensor in started.items()}
         if len(inputs["controls"]) > 1:
             rows = [self.run(function, _row(inputs, row), _row(state, row)) for row in range(len(inputs["controls"]))]
             outputs, changes = (

@@ -54,8 +54,8 @@ class CommonSettings(Settings):
     motion_prediction: bool = setting(True, "Centre the search on where the target is heading", live=True)
     detect_loss: bool = setting(True, "Judge each frame, stop learning when unsure, search when lost", live=True)
     uncertain_below: float = setting(0.65, "Confidence under which the state is UNCERTAIN", 0, 1, live=True)
-    found_above: float = setting(0.8, "Confidence needed to take a target found elsewhere", 0, 1, live=True)
-    lost_after_seconds: float = setting(0.5, "How long the state is UNCERTAIN before it is LOST", 0.01, 3600, live=True)
+    found_above: float = setting(0.8, "Confidence needed for TRACKING after a loss", 0, 1, live=True)
+    lost_after_seconds: float = setting(0.5, "How long an unlikely box is UNCERTAIN before LOST", 0.01, 3600, live=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()

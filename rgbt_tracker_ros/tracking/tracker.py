@@ -12,6 +12,7 @@ from rgbt_tracker_ros.tracking.result import TrackResult
 from rgbt_tracker_ros.tracking.runner import StepRunner
 from rgbt_tracker_ros.tracking.targets.appearance import Appearance
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import CameraImage
+from rgbt_tracker_ros.tracking.targets.confidence.model import ConfidenceModel
 from rgbt_tracker_ros.tracking.targets.target import Target
 
 
@@ -21,10 +22,12 @@ class Tracker:
     device: "cpu" or "cuda:N". runtime: "onnx", "torch" or "cuda graph".
     """
 
-    def __init__(self, name: str, runner: StepRunner, settings: TrackerSettings, device: str) -> None:
+    def __init__(
+        self, name: str, runner: StepRunner, model: ConfidenceModel, settings: TrackerSettings, device: str
+    ) -> None:
         self.name, self.device, self.runtime = name, device, runner.name
         self.cameras = TRACKERS[name].cameras
-        self._runner = runner
+        self._runner, self.confidence_model = runner, model
         self._settings: CommonSettings = getattr(settings, name)
         self._target: Target | None = None
         self._compiled: set[tuple[str, ...]] = set()
@@ -36,7 +39,7 @@ class Tracker:
         _check_frame(frame)
         if all(frame.image(camera) is None for camera in self.cameras):
             raise ValueError(f"the {self.name} tracker needs an image from {' or '.join(self.cameras)} to start")
-        self._target = Target(self._runner, self.cameras, frame, box, self._settings)
+        self._target = Target(self._runner, self.confidence_model, self.cameras, frame, box, self._settings)
         self._compile(tuple(frame.images(self.cameras)))  # Now, and not in the middle of the track.
 
     def update(self, frame: Frame) -> TrackResult:

@@ -20,7 +20,7 @@ class Checkpoint:
 
     identity: the recipe, seed and data, which a run must share to resume from it.
     scores: the label-free measure after each epoch, and at the start.
-    kept: the network's weights after `kept_epoch`, the result so far.
+    kept: the network's weights after `kept_epoch`, the result so far. The confidence model keeps its runs here.
     first_energies, energies: each camera's feature energy at the first step and the latest.
     """
 

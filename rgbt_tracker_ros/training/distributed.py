@@ -54,6 +54,13 @@ class ProcessGroup:
                 distributed.barrier()
         return results[0]
 
+    def share_out(self, action: Callable[[int], T], numbers: range) -> list[T]:
+        """What `action` gives for each number, in all processes. Each does its share."""
+        parts = [[action(number) for number in numbers[self.rank :: self.size]]] * self.size
+        if self.size > 1:
+            distributed.all_gather_object(parts, parts[0])
+        return [parts[index % self.size][index // self.size] for index in range(len(numbers))]
+
     def mean(self, values: Tensor) -> Tensor:
         if self.size > 1:
             distributed.all_reduce(values)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,19 @@ from rgbt_tracker_ros.files import write_whole
 from rgbt_tracker_ros.resources import resource_path
 from rgbt_tracker_ros.tracking.step.boxes.box_network import BoxNetwork
 from rgbt_tracker_ros.tracking.step.filters.feature_network import Architecture, FeatureNetwork
+from rgbt_tracker_ros.tracking.targets import parting
+from rgbt_tracker_ros.tracking.targets.confidence.model import SHAPES, LearntConfidence
 
 FORMAT_VERSION = 1
 SHIPPED_NAME, SHIPPED_BOXES_NAME = "rgbt.safetensors", "boxes.safetensors"
-BOX_KIND = "box weights"
+SHIPPED_CONFIDENCE_NAME = "confidence.safetensors"
+# By the parameter that names another.
+SHIPPED_NAMES = {
+    "weights": SHIPPED_NAME,
+    "box_weights": SHIPPED_BOXES_NAME,
+    "confidence_weights": SHIPPED_CONFIDENCE_NAME,
+}
+BOX_KIND, CONFIDENCE_KIND = "box weights", "confidence weights"
 # safetensors writes metadata keys in a random order; with one key, equal weights give equal files.
 _METADATA_KEY = "rgbt_tracker_ros"
 
@@ -73,12 +83,28 @@ def load_box_network(path: str | Path) -> BoxNetwork:
     return network
 
 
+def load_confidence(path: str | Path) -> LearntConfidence:
+    tensors = read_tensors(Path(path), CONFIDENCE_KIND)[0]
+    members = max(tensors.get("embed", torch.empty(0)).numel() // math.prod(SHAPES["embed"]), 1)
+    shapes = {name: (members, *shape) for name, shape in SHAPES.items()} | {"departure": (parting.FEATURES + 1,)}
+    _check(tensors, shapes, path)
+    return confidence_model(tensors)
+
+
+def confidence_model(tensors: Mapping[str, Tensor]) -> LearntConfidence:
+    return LearntConfidence({name: tensor.float().numpy() for name, tensor in tensors.items()})
+
+
 def _fill(network: nn.Module, tensors: Mapping[str, Tensor], path: str | Path) -> None:
-    if {name: t.shape for name, t in tensors.items()} != {name: t.shape for name, t in network.state_dict().items()}:
+    _check(tensors, {name: tensor.shape for name, tensor in network.state_dict().items()}, path)
+    network.load_state_dict(tensors)
+
+
+def _check(tensors: Mapping[str, Tensor], shapes: Mapping[str, tuple[int, ...]], path: str | Path) -> None:
+    if {name: tensor.shape for name, tensor in tensors.items()} != shapes:
         raise ValueError(f"{path} holds tensors that do not fit the architecture that it records")
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise ValueError(f"{path} holds weights that are not finite")
-    network.load_state_dict(tensors)
 
 
 def read_provenance(path: str | Path, kind: str = "weights") -> dict[str, Any]:

@@ -43,11 +43,15 @@ def test_ablate_scores_each_variant(sequence, capsys):
 
 
 def test_stress_hides_the_target_and_breaks_each_camera(sequence, capsys):
-    states, hidings, faults = tables(capsys, "stress", sequence, "--trials", 2, "--device", "cpu")
+    states, bands, hidings, faults, spoils = tables(capsys, "stress", sequence, "--trials", 2, "--device", "cpu")
     assert states["with IoU >= 0.5"]["TRACKING"] == "23 of 23 (100%)"
     assert hidings["all"]["both"] == "2 of 2 (100%)"
     for row in faults.values():
         assert all(abs(float(row[fault]) - float(row["absent"])) < 3 for fault in ("black", "noise", "frozen"))
+    assert bands["0.8 to 1.0"]["frames with IoU > 0.25"].endswith("(100%)")
+    smoke = {name: float(value) for name, value in spoils["rgb, smoke"].items()}
+    assert smoke["both"] > smoke["rgb alone"]
+    assert smoke["both"] > smoke["thermal alone"] - 5
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from tracker_tools import TRACKERS, VARIANTS, follow, walk
+from tracker_tools import LOOK, TRACKERS, VARIANTS, follow, stage, texture, walk
 
 from rgbt_tracker_ros import Box, Frame, TrackState, create_tracker
 from rgbt_tracker_ros.data.synthetic.scene import Scene
@@ -12,31 +12,6 @@ from rgbt_tracker_ros.evaluation.experiments.camera_faults import FaultyCamera
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings
 from rgbt_tracker_ros.resources import resource_path
 from rgbt_tracker_ros.runtime.onnx_runner import OnnxRunner
-
-
-def texture(seed, width, height, blur=2.0):
-    noise = cv2.GaussianBlur(np.random.default_rng(seed).normal(size=(height, width, 3)), None, blur)
-    return noise / noise.std()
-
-
-def stage(*actors):
-    """A frame of a faint backdrop with (look, box) actors on it."""
-    image = 70 + 6 * texture(0, 320, 240, 4.0)
-    for look, box in actors:
-        scale_x, scale_y = box.width / look.shape[1], box.height / look.shape[0]
-        matrix = np.array([[scale_x, 0, box.x + (scale_x - 1) / 2], [0, scale_y, box.y + (scale_y - 1) / 2]])
-        alpha, colours = (cv2.warpAffine(layer, matrix, (320, 240)) for layer in (np.ones_like(look), 170 + 35 * look))
-        image = image * (1 - alpha) + colours
-    rgb = (image + stage.random.normal(0, 1, image.shape)).clip(0, 255).astype(np.uint8)
-    return Frame(rgb, rgb[..., 1].copy())
-
-
-@pytest.fixture(autouse=True)
-def seeded_noise():
-    stage.random = np.random.default_rng(0)
-
-
-LOOK = texture(1, 32, 32, 3.0)
 
 
 @pytest.mark.parametrize("name", TRACKERS)

@@ -1,5 +1,5 @@
 import pytest
-from training_tools import write_sequence
+from training_tools import write_pictures, write_sequence
 
 from rgbt_tracker_ros.data.sources import find_recordings
 from rgbt_tracker_ros.training.features.train_features import RunOptions
@@ -22,3 +22,13 @@ def recordings(footage_folder):
 def cached(tmp_path_factory):
     """Options that share one cache of clips among the tests."""
     return RunOptions(cache=tmp_path_factory.mktemp("clips"))
+
+
+@pytest.fixture(scope="module")
+def pictures(tmp_path_factory):
+    root = tmp_path_factory.mktemp("pictures")
+    write_pictures(root / "masked", "mask")
+    write_pictures(root / "classes", "class", grey=True, folders=("thermal", "labels"))
+    write_pictures(root / "boxed", "box", folders=("JPEGImages", "Annotations"))
+    write_pictures(root / "plain", None, grey=True)
+    return root

@@ -87,6 +87,12 @@ class Verdict:
 
 def trials(recording: Recording, count: int, seed: int = 0) -> Iterator[Trial]:
     """`count` trials at seeded places, by turns of each way."""
+    random = np.random.default_rng([seed, zlib.crc32(recording.toolkit_name.encode())])
+    for number, clip in enumerate(clips(recording, count, random)):
+        yield Trial(clip, WAYS[number % len(WAYS)], random.uniform(1, 3))
+
+
+def clips(recording: Recording, count: int, random: np.random.Generator) -> Iterator[Clip]:
     if recording.truth is None:
         raise ValueError(f"{recording.name} has no labels")
     labels = {camera: recording.truth.of(camera) for camera in recording.cameras}
@@ -96,13 +102,11 @@ def trials(recording: Recording, count: int, seed: int = 0) -> Iterator[Trial]:
     starts = np.flatnonzero(lengths >= max(min(lengths.max() // 2, _CLIP_FRAMES), _MIN_CLIP_FRAMES))
     if not len(starts):
         raise ValueError(f"{recording.name} has no {_MIN_CLIP_FRAMES} labelled frames in a row")
-    random = np.random.default_rng([seed, zlib.crc32(recording.toolkit_name.encode())])
-    for number in range(count):
+    for _ in range(count):
         start = int(random.choice(starts))
         stop, framer = start + min(lengths[start], _CLIP_FRAMES), Framer(recording.reference, recording.calibration)
         frames = [framer.frame(pair) for pair in islice(recording.pairs(), start, stop)]
-        clip = Clip(frames, {camera: boxes[start:stop] for camera, boxes in labels.items()}, recording.rate)
-        yield Trial(clip, WAYS[number % len(WAYS)], random.uniform(1, 3))
+        yield Clip(frames, {camera: boxes[start:stop] for camera, boxes in labels.items()}, recording.rate)
 
 
 def judge(tracker: Tracker, trial: Trial) -> Verdict:
@@ -157,7 +161,7 @@ def _painted(frame: Frame, boxes: Mapping[str, Box]) -> Frame:
     """The target's place filled from the pixels around it."""
     images = {}
     for camera, image in frame.images().items():
-        box = project_box(_to_camera(frame, camera), boxes[camera])
+        box = camera_box(frame, camera, boxes[camera])
         margin = _PAINT_MARGIN * np.array([box.width, box.height]) + 1
         left, top = np.maximum(box.corners[0] - margin, 0).astype(int)
         right, bottom = np.maximum(np.ceil(box.corners[2] + margin), 0).astype(int)
@@ -173,6 +177,11 @@ def _painted(frame: Frame, boxes: Mapping[str, Box]) -> Frame:
 
 def _with_images(frame: Frame, images: Mapping[str, np.ndarray]) -> Frame:
     return replace(frame, rgb=images.get("rgb"), thermal=images.get("thermal"))
+
+
+def camera_box(frame: Frame, camera: str, box: Box) -> Box:
+    """A box in that camera's own pixels."""
+    return project_box(_to_camera(frame, camera), box)
 
 
 def _to_camera(frame: Frame, camera: str) -> np.ndarray:

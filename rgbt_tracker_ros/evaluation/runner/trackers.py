@@ -15,7 +15,7 @@ from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.runtime.devices import resolve_device
 from rgbt_tracker_ros.tracking.registry import TRACKERS
 from rgbt_tracker_ros.tracking.tracker import Tracker
-from rgbt_tracker_ros.weights.store import SHIPPED_BOXES_NAME, resolve_weights, weights_hash
+from rgbt_tracker_ros.weights.store import SHIPPED_NAMES, resolve_weights, weights_hash
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,13 @@ class Live:
         if self.baseline:
             return {"baseline": self.baseline}
         settings = self.settings
-        files = {"weights": Path(settings.weights).name, "box_weights": Path(settings.box_weights).name}
+        given = {name: getattr(settings, name) for name in SHIPPED_NAMES}
+        files = {name: Path(path).name for name, path in given.items()}
+        hashes = {f"{name}_sha256": weights_hash(resolve_weights(given[name], SHIPPED_NAMES[name])) for name in given}
         return {
             "settings": {**settings.values(), **files, "calibration": ""},
             "device": str(resolve_device(settings.device)),
-            "weights_sha256": weights_hash(resolve_weights(settings.weights)),
-            "box_weights_sha256": weights_hash(resolve_weights(settings.box_weights, SHIPPED_BOXES_NAME)),
+            **hashes,
         }
 
     def hearing(self, recording: Recording) -> Recording:

@@ -19,7 +19,7 @@ class Controls(NamedTuple):
     bounds: the image's left, top, right and bottom, as shares of the crop from its centre.
     growth: the log of the width's and the height's change since the first box, limited to about 1.
     exposure: the level and the spread that the crop was normalised by.
-    trust: 1, or 0 for a camera that is to have no say.
+    trust: 0 to 1, the camera's say and its share of the learning rates. 0 is for one that is absent.
     doubt: 1 for a place that is tried while searching, else 0.
     rate: the filter's learning rate.
     least_gate: the share of each learning rate that applies however low the confidence.

@@ -1,7 +1,8 @@
 """One target's state in the step, and the way from images to the step and back."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from rgbt_tracker_ros.tracking.runner import Arrays, Function, RuntimeState, Ste
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import Images
 from rgbt_tracker_ros.tracking.targets.cameras.camera_state import CameraState
 from rgbt_tracker_ros.tracking.targets.candidate import CameraResponse, Candidate
+from rgbt_tracker_ros.tracking.targets.confidence.description import Description
+from rgbt_tracker_ros.tracking.targets.recovery.matching import Patch, cut_patch
 from rgbt_tracker_ros.tracking.targets.region import SearchRegion
 from rgbt_tracker_ros.tracking.targets.steadiness import Steadiness
 
@@ -18,8 +21,19 @@ from rgbt_tracker_ros.tracking.targets.steadiness import Steadiness
 _RELEARN_AFTER = 1.0
 _POOR_CONFIDENCE = 0.4
 _TEMPLATE_INTERVAL = 5  # updates
+# A camera's trust rises from next to nothing to 1 between these shares of the best camera's sight.
+_BLIND, _SIGHTED, _LEAST_TRUST = 0.3, 0.9, 1e-4
 
-Row = tuple[Images, SearchRegion, bool]  # and whether the place is only a guess
+
+class Place(NamedTuple):
+    """Where to look. A place that is only a guess comes with an earlier `state` of the step, to look with."""
+
+    images: Images
+    box: Box
+    state: RuntimeState | None = None
+
+
+Row = tuple[Images, SearchRegion, RuntimeState | None]
 
 
 class Appearance:
@@ -32,34 +46,66 @@ class Appearance:
         self._state: RuntimeState = {}
         self._steadiness = Steadiness()
 
-    def start(self, images: Images, box: Box, settings: CommonSettings) -> None:
-        """Learn the target afresh in these cameras."""
+    def start(self, images: Images, box: Box, settings: CommonSettings) -> dict[str, Description]:
+        """Learn the target afresh in these cameras. Returns its description in each."""
         names = self._running(images)
-        inputs = self._inputs(names, [(images, SearchRegion.around(box, settings), False)], settings)
-        for entry, values in self._runner.run("start", inputs, {})[1].items():
+        inputs = self._inputs(names, [(images, SearchRegion.around(box, settings), None)], settings)
+        outputs, state = self._runner.run("start", inputs, {})
+        for entry, values in state.items():
             each_camera = values.shape[1] == len(names)  # A joint filter keeps what it knows from the other camera.
             if entry not in self._state:
                 self._state[entry] = values[:, [0] * (len(self.cameras) if each_camera else 1)]
             for name in images if each_camera else ():
                 self._state[entry][:, self._slots([name])] = values[:, [names.index(name)]]
         for name, image in images.items():
-            self.cameras[name].update_template(image, box)
+            self.cameras[name].update_template(cut_patch(image, box))
         self.known.update(images)
+        return {name: Description(outputs["description"][0, names.index(name)], name) for name in images if outputs}
 
-    def localise(self, places: Sequence[tuple[Images, Box, bool]], settings: CommonSettings) -> list[Candidate]:
-        """Search around each box, as one batch. Each comes with the images to use, and whether it is only a guess."""
+    def forget(self) -> None:
+        self.known.clear()
+        self._state, self._steadiness = {}, Steadiness()
+        for camera in self.cameras.values():
+            camera.forget()
+
+    def snapshot(self) -> RuntimeState:
+        """The step's state, which later frames leave as it is."""
+        return dict(self._state)
+
+    def restore(self, snapshot: RuntimeState) -> None:
+        self._state = dict(snapshot)
+
+    def believe(self, sight: Mapping[str, float]) -> None:
+        """A camera's sight is judged against the other's, so one alone changes nothing."""
+        for name, value in sight.items() if len(sight) > 1 else ():
+            self.cameras[name].sight = value
+
+    def templates(self) -> dict[str, Patch]:
+        return {name: camera.template for name, camera in self.cameras.items() if camera.template}
+
+    def sighted(self, names: Collection[str]) -> list[str]:
+        """Those of these cameras that can see the target."""
+        return [name for name, trust in self._trust(names).items() if trust > _LEAST_TRUST]
+
+    def localise(self, places: Sequence[Place], settings: CommonSettings) -> list[Candidate]:
+        """Search around each place, as one batch."""
         names = self._running({name for images, _, _ in places for name in images})
-        rows = [(images, SearchRegion.around(box, settings), doubt) for images, box, doubt in places]
-        inputs = self._inputs(names, rows, settings)
-        followed = self._steadiness.follow(
-            [images.keys() for images, _, _ in rows], lambda: self._run("locate", names, rows, inputs)[0], settings
-        )
-        return [followed] if followed else self._run("track", names, rows, inputs)
+        rows = [(images, SearchRegion.around(box, settings), state) for images, box, state in places]
+        return self._run("track", names, rows, self._inputs(names, rows, settings))
+
+    def glide(self, images: Images, box: Box, settings: CommonSettings) -> Candidate | None:
+        """The filters' answer around the box, if the target is steady enough for that. Call it on each frame."""
+
+        def locate() -> Candidate:
+            names, rows = self._running(images), [(images, SearchRegion.around(box, settings), None)]
+            return self._run("locate", names, rows, self._inputs(names, rows, settings))[0]
+
+        return self._steadiness.follow(images.keys(), locate, settings)
 
     def warm_up(self, images: Images, settings: CommonSettings) -> None:
         """Call the step in each way that tracking with these cameras may, so that all of them are compiled."""
         self.start(images, self._first_box, settings)
-        names, row = self._running(images), (images, SearchRegion.around(self._first_box, settings), False)
+        names, row = self._running(images), (images, SearchRegion.around(self._first_box, settings), None)
         calls: list[tuple[Function, int]] = [("track", 1), ("track", 2)]
         calls += [("track", 3), ("track", 4)] if settings.size_search == "pyramid" else []
         calls += [("locate", 1)] if settings.size_search == "network" else []
@@ -68,9 +114,12 @@ class Appearance:
         self._solve(names[0], candidates[0])
 
     def _run(self, function: Function, names: list[str], rows: Sequence[Row], inputs: Arrays) -> list[Candidate]:
-        state, slots = self._entries(names), self._slots(names)
-        if len(rows) > 1:
+        (state, *others), slots = (self._entries(names, earlier) for _, _, earlier in rows), self._slots(names)
+        if others:
             state = {entry: values[[0] * len(rows)] for entry, values in state.items()}
+        for row, other in enumerate(others, 1):
+            for entry, values in other.items():
+                state[entry][row] = values[0]
         outputs, learnt = self._runner.run(function, inputs, state)
 
         candidates = []
@@ -78,15 +127,26 @@ class Appearance:
             answers = outputs["cameras"][row]
             x, y, log_width, log_height, confidence, clarity, score, peak, _ = (answers[:, -1] @ answers).tolist()
             stats = outputs["convergence"][row].tolist() if "convergence" in outputs else [[]]
+            box, described = region.box(x, y, log_width, log_height), "description" in outputs
             cameras = {
-                name: CameraResponse(images[name], region.point(*own[:2]), own[4], own[-1], stats[place % len(stats)])
+                name: CameraResponse(
+                    image=images[name],
+                    box=box,
+                    centre=region.point(*own[:2]),
+                    confidence=own[4],
+                    weight=own[-1],
+                    spread=self.cameras[name].normaliser.spread,
+                    solver_stats=stats[place % len(stats)],
+                    cues=own[5:8] + outputs["cues"][row, place].tolist() if described else [],
+                    description=Description(outputs["description"][row, place], name) if described else None,
+                )
                 for place, (name, own) in enumerate(zip(names, answers.tolist(), strict=True))
                 if name in images
             }
-            box = region.box(x, y, log_width, log_height)
             candidates.append(
                 Candidate(
                     box=box,
+                    region=region,
                     confidence=min(confidence, 1.0),
                     clarity=clarity,
                     score=score,
@@ -94,6 +154,7 @@ class Appearance:
                     shift=max(abs(x), abs(y)),
                     growth=max(abs(math.log(box.width / region.size[0])), abs(math.log(box.height / region.size[1]))),
                     response=outputs["response"][row],
+                    relative_response=outputs["relative_response"][row],
                     cameras=cameras,
                     learnt={entry: values[row : row + 1] for entry, values in learnt.items()},
                     slots=slots,
@@ -120,7 +181,7 @@ class Appearance:
                     continue
             camera.updates += 1
             if camera.updates % _TEMPLATE_INTERVAL == 2:
-                camera.update_template(seen.image, candidate.box)
+                camera.update_template(seen.patch)
             # The cameras take turns, so that no frame pays for both.
             turn = camera.updates + self._slots([name]).start
             leads = not self._runner.joint or name == next(iter(candidate.cameras))
@@ -148,13 +209,14 @@ class Appearance:
         controls: list[list[list[float]]] = [[] for _ in rows]
         # This frame stands for those skipped.
         frames = min(self._steadiness.frames_unlearnt + 1, settings.network_interval)
+        trusts = [self._trust(images) for images, _, _ in rows]
         for name in names:
             camera, crops = self.cameras[name], []
             rate = max(
                 1 - (1 - settings.update_rate) ** frames, 1 / (camera.updates + 2) if settings.quick_start else 0
             )
             forced = not settings.detect_loss or camera.unsure_seconds >= _RELEARN_AFTER
-            for (images, region, doubt), row in zip(rows, controls, strict=True):
+            for (images, region, earlier), trust, row in zip(rows, trusts, controls, strict=True):
                 image = images.get(name) or next(iter(images.values()))
                 if name in images:
                     crop = camera.normaliser.apply(image.sample(region.centre, region.extent, pixels))
@@ -163,9 +225,14 @@ class Appearance:
                 crops.append(crop.reshape(1, pixels, pixels, -1))
                 geometry = region.geometry(image.bounds, self._first_box, image.locate(region.centre)[2])
                 exposure = camera.normaliser.level, camera.normaliser.spread
-                row.append([*geometry, *exposure, name in images, doubt, rate, forced])
+                row.append([*geometry, *exposure, trust.get(name, 0), earlier is not None, rate, forced])
             inputs[name] = crops[0] if len(crops) == 1 else np.concatenate(crops)
         return inputs | {"controls": np.array(controls, np.float32)}
+
+    def _trust(self, names: Collection[str]) -> dict[str, float]:
+        best = max((self.cameras[name].sight for name in names), default=0) + 1e-9
+        shares = {name: ((self.cameras[name].sight + 1e-9) / best - _BLIND) / (_SIGHTED - _BLIND) for name in names}
+        return {name: max(min(max(share, 0), 1) ** 2, _LEAST_TRUST) for name, share in shares.items()}
 
     def _running(self, present: Collection[str]) -> list[str]:
         """The cameras that the step runs on, in their fixed order."""
@@ -175,15 +242,14 @@ class Appearance:
         first = list(self.cameras).index(names[0])
         return slice(first, first + len(names))
 
-    def _entries(self, names: Sequence[str]) -> RuntimeState:
-        if len(names) == len(self.cameras):
-            return self._state
-        slots = self._slots(names)
-        return {entry: values[:, slots] for entry, values in self._state.items()}
+    def _entries(self, names: Sequence[str], state: RuntimeState | None = None) -> RuntimeState:
+        state, slots = state or self._state, self._slots(names)
+        return state if len(names) == len(self.cameras) else {entry: each[:, slots] for entry, each in state.items()}
 
     def _assign(self, slots: slice, changes: RuntimeState) -> None:
         for entry, values in changes.items():
             if values.shape == self._state[entry].shape:
                 self._state[entry] = values
             else:
+                self._state[entry] = self._state[entry][[0]]  # A copy, as snapshots share the old one.
                 self._state[entry][:, slots] = values

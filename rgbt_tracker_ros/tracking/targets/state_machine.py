@@ -5,6 +5,7 @@ from rgbt_tracker_ros.tracking.result import TrackState
 from rgbt_tracker_ros.tracking.targets.cameras.image_faults import MAX_SHUTTER_SECONDS
 
 _ROUNDING = 1e-3  # seconds
+_POSSIBLE = 0.4  # A box this likely, such as one of two twins, is UNCERTAIN however long that lasts.
 
 
 class TrackStateMachine:
@@ -14,9 +15,9 @@ class TrackStateMachine:
         self.state = TrackState.TRACKING
         self.missed_seconds = 0.0
 
-    def needed(self, settings: CommonSettings) -> float:
-        """The confidence at which what lies at the expected place is the target."""
-        doubt = min(self.missed_seconds / settings.lost_after_seconds, 1.0)
+    def needed(self, settings: CommonSettings, searched: bool) -> float:
+        """The confidence for TRACKING. `searched` is for a box that was found away from the expected place."""
+        doubt = 1.0 if searched else min(self.missed_seconds / settings.lost_after_seconds, 1.0)
         return settings.uncertain_below + doubt * (settings.found_above - settings.uncertain_below)
 
     def hit(self) -> None:
@@ -29,7 +30,7 @@ class TrackStateMachine:
         elif self.state is TrackState.TRACKING:
             self.state = TrackState.UNCERTAIN
 
-    def miss(self, interval: float, settings: CommonSettings) -> None:
+    def miss(self, interval: float, confidence: float, settings: CommonSettings) -> None:
         self.missed_seconds += interval
-        lost = self.missed_seconds > settings.lost_after_seconds + _ROUNDING
+        lost = self.missed_seconds > settings.lost_after_seconds + _ROUNDING and confidence < _POSSIBLE
         self.state = TrackState.LOST if lost else TrackState.UNCERTAIN

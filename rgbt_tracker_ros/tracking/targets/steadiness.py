@@ -1,6 +1,6 @@
 """Resting the box network while the filter alone can follow the target."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Set
 from dataclasses import replace
 
 from rgbt_tracker_ros.tracking.box import POINT_AREA
@@ -16,13 +16,11 @@ class Steadiness:
         self.frames_unlearnt = 0
         self._last: Candidate | None = None  # The network's answer, while the filter may follow on from it.
 
-    def follow(
-        self, cameras: Sequence[Set[str]], locate: Callable[[], Candidate], settings: CommonSettings
-    ) -> Candidate | None:
-        """This frame's answer by `locate`, or None if the network must run. `cameras` are those of each place."""
+    def follow(self, cameras: Set[str], locate: Callable[[], Candidate], settings: CommonSettings) -> Candidate | None:
+        """This frame's answer by `locate`, or None if the network must run."""
         last, self._last = self._last, None
         self.frames_unlearnt += 1
-        if not last or self.frames_unlearnt >= settings.network_interval or cameras != [last.cameras.keys()]:
+        if not last or self.frames_unlearnt >= settings.network_interval or cameras != last.cameras.keys():
             return None
         quick = locate()
         if quick.peak > _PEAK * last.peak and quick.shift < _SHIFT:

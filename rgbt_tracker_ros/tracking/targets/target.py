@@ -9,12 +9,19 @@ from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.result import Convergence, TrackResult, TrackState
 from rgbt_tracker_ros.tracking.runner import StepRunner
-from rgbt_tracker_ros.tracking.targets.appearance import Appearance
+from rgbt_tracker_ros.tracking.targets.anchor import Anchor, Anchors
+from rgbt_tracker_ros.tracking.targets.appearance import Appearance, Place
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import Images, covering, frame_bounds, joint_bounds
 from rgbt_tracker_ros.tracking.targets.cameras.frame_gate import FrameGate
 from rgbt_tracker_ros.tracking.targets.candidate import Candidate
+from rgbt_tracker_ros.tracking.targets.confidence.model import ConfidenceModel
+from rgbt_tracker_ros.tracking.targets.confidence.quality import QualityFeatures
+from rgbt_tracker_ros.tracking.targets.emergence import Emergence
+from rgbt_tracker_ros.tracking.targets.hypothesis import Hypothesis
 from rgbt_tracker_ros.tracking.targets.motion import Motion
+from rgbt_tracker_ros.tracking.targets.parting import Parting
 from rgbt_tracker_ros.tracking.targets.recovery.distractors import DistractorModel
+from rgbt_tracker_ros.tracking.targets.recovery.look_alikes import LookAlikes
 from rgbt_tracker_ros.tracking.targets.recovery.redetector import Redetector
 from rgbt_tracker_ros.tracking.targets.state_machine import TrackStateMachine
 
@@ -22,143 +29,261 @@ from rgbt_tracker_ros.tracking.targets.state_machine import TrackStateMachine
 _HOLD = 0.15
 _PYRAMID_STEP, _PYRAMID_PENALTY = 1.0275, 0.9925
 _OFF_CENTRE = 0.1  # Share of the region past which the window has dimmed the target and biased its position.
-# A leap of this share of the region, or a fall of confidence this large, may be a change of target.
-_LEAP, _SLUMP = 0.06, 0.15
-_FOLLOW_ABOVE = 0.25  # While UNCERTAIN, a candidate this confident is a better guess than coasting.
-_LIKELY = 0.5  # One this confident is followed even when LOST, and gives the size.
+_POSSIBLE = 0.25  # While UNCERTAIN, a candidate that is this likely, or matches this well, is followed.
+_LIKELY = 0.5  # This one is followed even when LOST, and gives the size.
+_HOPELESS = 0.1
+_CERTAIN = 0.9  # To leave a thing that moves for one that stands, which is mostly the scenery behind it.
 _JUST_UNDER = 0.99
-_SHORT_GAP = 0.11  # Missed seconds over which the velocity still holds.
-_PICTURE_INTERVAL, _PICTURE_ABOVE = 0.52, 0.85  # Seconds between pictures of the surroundings, and their confidence.
+_SHORT_GAP = 0.11  # Seconds of coasting over which the velocity still holds.
+_SURE = 0.6  # From this confidence, a moment may become the anchor.
+_LEAD = 0.25  # of confidence, with which a challenger takes over
+_SAME_OVERLAP = 0.6
 
 
 class Target:
+    """The main hypothesis gives the box, and is learnt. While that is in doubt, a challenger is sought and followed."""
+
     def __init__(
-        self, runner: StepRunner, cameras: Sequence[str], frame: Frame, box: Box, settings: CommonSettings
+        self,
+        runner: StepRunner,
+        model: ConfidenceModel,
+        cameras: Sequence[str],
+        frame: Frame,
+        box: Box,
+        settings: CommonSettings,
     ) -> None:
-        self._motion = Motion(box := _visible_box(frame, cameras, box))
-        self._appearance = Appearance(runner, cameras, frame.reference, box)
+        motion = Motion(box := _visible_box(frame, cameras, box))
+        self._model, self._appearance = model, Appearance(runner, cameras, frame.reference, box)
         self._gate = FrameGate(self._appearance.cameras)
-        self._states = TrackStateMachine()
-        self._redetector: Redetector | None = None
-        self._confidence = 1.0
-        images = covering(self._gate.admit(frame, self._motion), box)
+        images = covering(self._gate.admit(frame, motion), box)
         if not images:
             raise ValueError("the box is in no camera's current image")
+        self._gate.look_around(images, frame.reference, box)
+        self._begin(images, motion, settings)
+        self._emergence = Emergence(images.get("thermal"), box, self._gate.scenery.offset, self._gate.clock)
+        self._parting, self._ceiling = Parting(box), 1.0
+        self._parting.departures(self._known(images), box, self._gate.scenery.offset, self._gate.clock)
+
+    def _begin(self, images: Images, motion: Motion, settings: CommonSettings) -> None:
+        self._main, self._followed_at = Hypothesis(motion, self._gate.clock), self._gate.clock
+        self._redetector: Redetector | None = None
+        self._states, self._look_alikes = TrackStateMachine(), LookAlikes()
+        self._appearance.forget()
         images = self._healthy(images) or images
-        self._appearance.start(images, box, settings)
-        self._distractors, self._pictured_at = DistractorModel(images, box), self._gate.clock
+        self._main.descriptions = self._appearance.start(images, motion.box, settings)
+        self._anchors = Anchors(self._anchor(images))
+        self._quality = QualityFeatures(self._anchors, self._look_alikes)
         self._vouched = dict.fromkeys(images, self._gate.clock)
 
     def update(self, frame: Frame, settings: CommonSettings) -> TrackResult:
-        motion, states = self._motion, self._states
-        images = self._gate.admit(frame, motion)
-        known = {camera: image for camera, image in images.items() if camera in self._appearance.known}
-        expected = motion.predicted(self._gate.interval) if settings.motion_prediction else motion.box
-        proposed = self._redetector.propose(known) if self._redetector and known else None
-        near, far = self._localise(known, expected, proposed, settings)
-        score = self._score(near) if near and settings.detect_loss else 0.0
-        if near and (not settings.detect_loss or score >= states.needed(settings)):
-            self._accept(near, images, settings, jumped=states.missed_seconds > _SHORT_GAP)
-        elif self._is_vouched_for(known) and states.state is TrackState.TRACKING:
-            motion.coast(self._gate.interval)
-        elif self._gate.frozen:
-            self._confidence = 0.0
-            states.doubt(lost=self._gate.dead)
-        elif self._miss(near, score, far, known, settings) and far:
-            self._accept(near := far, images, settings, jumped=True)
+        gate, states = self._gate, self._states
+        images = gate.admit(frame, self._main.motion)
+        known = self._known(images)
+        vouching = self._vouching(known) if states.state is TrackState.TRACKING else []
+        # Between a slow camera's images, a blind one would lead the box astray.
+        known = known if known.keys() & self._appearance.sighted([*known, *vouching]) else {}
+        near, far = self._glide(known, settings), None
+        if not near:
+            gate.look_around(images, frame.reference, self._main.motion.box)
+            self._pan(settings)
+            near, far = self._localise(known, settings)
+        confidence = self._main.confidence
+        if near and near.learnt:
+            self._assess(self._main, near, self._redetector.challenger if self._redetector else None)
+        if self._challenges(near, far, settings):
+            near = far
+        main = self._main
+        if near and (not settings.detect_loss or main.confidence >= states.needed(settings, main.searched)):
+            self._accept(near, images, settings)
+        elif vouching:
+            main.motion.coast(gate.interval)
+            main.confidence = confidence
+        elif gate.frozen:
+            main.confidence = 0.0
+            states.doubt(lost=gate.dead)
+        else:
+            self._miss(near, settings)
         if images:
-            motion.keep_within(joint_bounds(images))
+            main.motion.keep_within(joint_bounds(images))
+        if settings.detect_loss:
+            self._correct_first_box(known, settings)
         return self._result(near, settings)
 
-    def _localise(
-        self, images: Images, expected: Box, proposed: Box | None, settings: CommonSettings
-    ) -> tuple[Candidate | None, Candidate | None]:
-        """What lies at the expected place and at the proposed one, where they are in view."""
-        pyramid = settings.size_search == "pyramid"
-        seeing, seeing_proposed = covering(images, expected), covering(images, proposed) if proposed else {}
+    def _glide(self, images: Images, settings: CommonSettings) -> Candidate | None:
+        motion, gate, sure = self._main.motion, self._gate, self._states.state is TrackState.TRACKING
+        expected = motion.gliding(gate.interval) if settings.motion_prediction else motion.box
+        if found := self._appearance.glide(covering(images, expected) if sure else {}, expected, settings):
+            gate.scenery.coast()
+            self._pan(settings)
+        return found
+
+    def _pan(self, settings: CommonSettings) -> None:
+        if settings.motion_prediction:
+            self._main.motion.pan(self._gate.scenery.shift, self._gate.interval)
+            if self._redetector:
+                self._redetector.pan(self._gate.scenery.shift, self._gate.interval)
+
+    def _localise(self, images: Images, settings: CommonSettings) -> tuple[Candidate | None, Candidate | None]:
+        """What lies where the main hypothesis and the challenger are expected, if that is in view."""
+        pyramid, motion, interval = settings.size_search == "pyramid", self._main.motion, self._gate.interval
+        expected = motion.predicted(interval) if settings.motion_prediction else motion.box
+        seeing = covering(images, expected)
         scales = (1.0, 1 / _PYRAMID_STEP, _PYRAMID_STEP) if pyramid else (1.0,)
-        places = [(seeing, expected.resized(expected.width * s, expected.height * s), False) for s in scales if seeing]
-        if proposed and seeing_proposed:
-            places.append((seeing_proposed, proposed, True))
+        places = [Place(seeing, expected.resized(expected.width * s, expected.height * s)) for s in scales if seeing]
+        proposed = self._propose(images, settings)
+        places += [proposed] if proposed else []
         candidates = self._appearance.localise(places, settings) if places else []
-        far = candidates.pop() if seeing_proposed else None
+        far = candidates.pop() if proposed else None
         if not candidates:
             return None, far
         near = max(candidates, key=lambda each: each.peak * (1 if each is candidates[0] else _PYRAMID_PENALTY))
         if pyramid or (settings.size_search == "off" and near.shift > _OFF_CENTRE):
-            (near,) = self._appearance.localise([(seeing, near.box, False)], settings)
+            (near,) = self._appearance.localise([Place(seeing, near.box)], settings)
         return near, far
 
-    def _score(self, candidate: Candidate) -> float:
-        """Its confidence, after a check for look-alikes if the track may have changed hands."""
-        in_doubt = (
-            self._states.missed_seconds or candidate.shift > _LEAP or candidate.confidence < self._confidence - _SLUMP
-        )
-        if in_doubt and candidate.confidence >= _LIKELY:
-            return max(self._distractors.score(candidate), 0.0)
-        return candidate.confidence
+    def _propose(self, images: Images, settings: CommonSettings) -> Place | None:
+        gate = self._gate
+        if not settings.detect_loss or self._states.state is TrackState.TRACKING:
+            self._redetector = None
+        elif images:
+            self._redetector = self._redetector or Redetector(self._anchors, self._look_alikes)
+            sighted = {name: images[name] for name in self._appearance.sighted(images)}
+            box, anchor = self._redetector.propose(sighted, gate.scenery.offset, gate.clock, gate.interval)
+            seeing = covering({name: image for name, image in images.items() if name in anchor.templates}, box)
+            return Place(seeing, box, anchor.state) if seeing else None
+        return None
 
-    def _accept(self, candidate: Candidate, images: Images, settings: CommonSettings, jumped: bool) -> None:
-        motion, appearance, clock = self._motion, self._appearance, self._gate.clock
-        appearance.update(candidate, self._gate.interval, settings)
-        if jumped:
-            motion.jump_to(candidate.box)
+    def _assess(self, hypothesis: Hypothesis, candidate: Candidate, other: Hypothesis | None) -> None:
+        clock = self._gate.clock
+        evidence = self._quality.gather(candidate, hypothesis, other, self._gate.scenery.offset, clock)
+        hypothesis.confidence, sight, hypothesis.memory = self._model.judge(evidence, hypothesis.memory)
+        if hypothesis is self._main:
+            self._parting.describe(candidate)
+            self._look_alikes.follow(candidate, self._gate.scenery.offset, clock)
+            if hypothesis.confidence >= _LIKELY:
+                self._appearance.believe(sight)
+            if hypothesis.confidence >= _SURE:
+                self._quality.accustom(evidence)
+        hypothesis.descriptions |= candidate.descriptions
+        hypothesis.match, hypothesis.assessed = candidate.confidence, clock
+        hypothesis.sightings += 1
+
+    def _challenges(self, near: Candidate | None, far: Candidate | None, settings: CommonSettings) -> bool:
+        """Whether what the search found at `far` has become the main hypothesis."""
+        main, clock = self._main, self._gate.clock
+        if not near and not self._gate.frozen:
+            main.confidence = main.match = 0.0
+        if far and near and main.confidence >= _LIKELY and near.box.iou(far.box) > _SAME_OVERLAP:
+            far = None
+        challenger = self._redetector and self._redetector.take(far.box if far else None, clock)
+        if not (self._redetector and challenger and far):
+            return False
+        interval = clock - challenger.assessed
+        self._assess(challenger, far, None if near and near.box.iou(far.box) > _SAME_OVERLAP else main)
+        # To give up a track that still holds something cannot be undone, so that takes more.
+        needed = settings.found_above if main.match >= _LIKELY and main.confidence >= _HOPELESS else _LIKELY
+        if challenger.sightings > 1 and challenger.confidence >= max(main.confidence + _LEAD, needed):
+            self._main, self._followed_at = challenger, clock - interval
+            self._appearance.restore((challenger.source or self._anchors.latest).state)
+            return True
+        self._redetector.keep(challenger, far.box, interval)
+        return False
+
+    def _move(self, box: Box) -> None:
+        gate, motion = self._gate, self._main.motion
+        if gate.clock - gate.interval - self._followed_at > _SHORT_GAP:
+            motion.jump_to(box)
         else:
-            motion.move_to(candidate.box, self._gate.interval)
+            motion.move_to(box, gate.interval)
+        self._followed_at = gate.clock
+
+    def _accept(self, candidate: Candidate, images: Images, settings: CommonSettings) -> None:
+        main, appearance, clock = self._main, self._appearance, self._gate.clock
+        appearance.update(candidate, self._gate.interval, settings)
+        self._move(candidate.box)
         unknown = {name: image for name, image in images.items() if name not in appearance.known}
-        if newcomers := self._healthy(covering(unknown, motion.box)):
-            appearance.start(newcomers, motion.box, settings)
+        if newcomers := self._healthy(covering(unknown, main.motion.box)):
+            main.descriptions |= appearance.start(newcomers, main.motion.box, settings)
+            latest = self._anchors.latest  # The search must know the new camera too.
+            latest.state, latest.templates = appearance.snapshot(), appearance.templates()
+            self._anchors.doubt()
         for camera, seen in candidate.cameras.items():
             if seen.confidence >= settings.uncertain_below:
                 self._vouched[camera] = clock
-        sure = candidate.confidence >= _PICTURE_ABOVE and not self._states.missed_seconds
-        if sure and clock - self._pictured_at >= _PICTURE_INTERVAL:
-            self._distractors, self._pictured_at = DistractorModel(images, motion.box), clock
-        self._confidence, self._redetector = candidate.confidence, None
+        if main.confidence < _SURE or self._look_alikes.is_crossing(clock):
+            self._anchors.doubt()
+        elif candidate.learnt and self._anchors.wants(clock):
+            self._anchors.add(self._anchor({name: seen.image for name, seen in candidate.cameras.items()}))
+        main.source = None
         self._states.hit()
 
-    def _miss(
-        self, near: Candidate | None, score: float, far: Candidate | None, images: Images, settings: CommonSettings
-    ) -> bool:
-        """Go on with the best guess. Returns whether `far` is the target."""
-        motion, states, interval, last = self._motion, self._states, self._gate.interval, self._motion.box
-        states.miss(interval, settings)
-        # The confidence never says more than the state does.
-        self._confidence = min(score, _JUST_UNDER * settings.uncertain_below)
-        uncertain = states.state is TrackState.UNCERTAIN
-        if near and score >= (_FOLLOW_ABOVE if uncertain else _LIKELY):
-            if near.clarity:  # It may only have changed, so it is learnt as far as the step's gate allows.
-                self._appearance.update(near, 0.0, settings)
-            motion.move_to(near.box if score >= _LIKELY else near.box.resized(last.width, last.height), interval)
-        else:
-            motion.coast(interval)
-        if not images or not settings.detect_loss:
-            return False
-        self._redetector = self._redetector or Redetector(
-            self._appearance, self._distractors, last, joint_bounds(images)
-        )
-        return self._redetector.confirms(far, motion.box, score * uncertain, states.missed_seconds, settings)
+    def _miss(self, near: Candidate | None, settings: CommonSettings) -> None:
+        """Go on with the best guess."""
+        main, states, gate, last = self._main, self._states, self._gate, self._main.motion.box
+        states.miss(gate.interval, main.confidence, settings)
+        self._anchors.doubt()
+        belief = max(main.match, main.confidence)
+        if not near or belief < (_POSSIBLE if states.state is TrackState.UNCERTAIN else _LIKELY):
+            main.motion.coast(gate.interval)
+            if states.state is TrackState.LOST:  # Unlike the box, the anchor goes on with the scenery out of view.
+                main.motion.jump_to(self._anchors.latest.heading(gate.scenery.offset, gate.clock))
+            return
+        # It may only have changed. But what the search found is not learnt on trial: it would soon match.
+        credible = main.confidence >= (settings.uncertain_below if main.searched else _HOPELESS)
+        if credible and near.clarity and main.match >= _POSSIBLE:
+            self._appearance.update(near, 0.0, settings)
+        self._move(near.box if belief >= _LIKELY else near.box.resized(last.width, last.height))
+
+    def _correct_first_box(self, images: Images, settings: CommonSettings) -> None:
+        """Begin again on all of a target that has come out, or on a thing that has left the box and is likelier it."""
+        motion, moment = self._main.motion, (self._gate.scenery.offset, self._gate.clock)
+        sighted = {name: images[name] for name in self._appearance.sighted(images)}
+        whole = self._emergence.whole(sighted.get("thermal"), motion.box, *moment)
+        if whole and self._states.state is TrackState.TRACKING:
+            self._begin(images, Motion(whole, motion.velocity), settings)
+            self._parting.stop()
+        if self._states.state is TrackState.LOST:
+            self._parting.stop()
+        for departure in self._parting.departures(sighted, motion.box, *moment):
+            seeing, likelihood = covering(images, departure.box), self._model.weigh(departure)
+            if seeing and likelihood >= max(settings.uncertain_below, _LIKELY if departure.moves else _CERTAIN):
+                self._begin(seeing, Motion(departure.box, departure.velocity), settings)
+                self._parting.stop()
+                self._ceiling = likelihood
+                return
+
+    def _known(self, images: Images) -> Images:
+        return {name: image for name, image in images.items() if name in self._appearance.known}
+
+    def _anchor(self, images: Images) -> Anchor:
+        box, offset = self._main.motion.box, self._gate.scenery.offset
+        templates = self._appearance.templates()
+        picture, descriptions = DistractorModel(images, templates, box, offset), dict(self._main.descriptions)
+        place = box.moved(-offset[0], -offset[1])
+        return Anchor(place, self._gate.clock, self._appearance.snapshot(), descriptions, templates, picture)
 
     def _healthy(self, images: Images) -> Images:
-        cameras, box = self._appearance.cameras, self._motion.box
+        cameras, box = self._appearance.cameras, self._main.motion.box
         return {name: image for name, image in images.items() if not cameras[name].is_impaired(image, box)}
 
-    def _is_vouched_for(self, images: Images) -> bool:
-        """Whether a camera that has nothing new in this frame saw the target a moment ago."""
-        return any(self._gate.clock - time < _HOLD for camera, time in self._vouched.items() if camera not in images)
+    def _vouching(self, images: Images) -> list[str]:
+        """The cameras that have nothing new in this frame, and saw the target a moment ago."""
+        return [name for name, time in self._vouched.items() if name not in images and self._gate.clock - time < _HOLD]
 
     def _result(self, candidate: Candidate | None, settings: CommonSettings) -> TrackResult:
         weights = dict.fromkeys(self._appearance.cameras, 0.0)
-        box, state = self._motion.box, self._states.state
+        box, state, confidence = self._main.motion.box, self._states.state, min(self._main.confidence, self._ceiling)
+        if state is not TrackState.TRACKING:  # The confidence never says more than the state does.
+            confidence = min(confidence, _JUST_UNDER * settings.uncertain_below)
         if candidate is None:
-            return TrackResult(box, self._confidence, state, np.zeros((settings.cells,) * 2, np.float32), weights)
+            return TrackResult(box, confidence, state, np.zeros((settings.cells,) * 2, np.float32), weights)
         weights.update({camera: seen.weight for camera, seen in candidate.cameras.items()})
         convergence = None
         if stats := max(candidate.cameras.values(), key=lambda seen: seen.weight).solver_stats:
             loss, multiplier_change, relative_change, iterations, tikhonov_weight = stats
             convergence = Convergence(loss, multiplier_change, relative_change, round(iterations), tikhonov_weight)
         predicted_iou = candidate.score if settings.size_search == "network" else None
-        return TrackResult(box, self._confidence, state, candidate.response, weights, convergence, predicted_iou)
+        return TrackResult(box, confidence, state, candidate.response, weights, convergence, predicted_iou)
 
 
 def _visible_box(frame: Frame, cameras: Sequence[str], box: Box) -> Box:

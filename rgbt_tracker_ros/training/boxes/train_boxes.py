@@ -27,8 +27,7 @@ def train_boxes(
     folders: Sequence[Path], recipe: BoxRecipe, out: Path, seed: int, overwrite: bool, processes: ProcessGroup
 ) -> tuple[Path, list[float]]:
     """Train into `out`, or go on with the same run there. Returns the weights file and the held-out scores."""
-    if not 0 <= seed < 2**32:
-        raise ValueError(f"the seed must be 0 to 2**32 - 1, not {seed}")
+    run_folder.check_seed(seed)
     cv2.setNumThreads(1)  # The crops are too small to share out.
     pictures = find_pictures(folders)
     taught, held_out = _split(pictures)

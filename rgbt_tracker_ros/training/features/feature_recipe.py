@@ -10,6 +10,7 @@ from rgbt_tracker_ros.resources import resource_path
 from rgbt_tracker_ros.schema import Settings, flatten, setting
 from rgbt_tracker_ros.tracking.step.filters.feature_network import Architecture
 from rgbt_tracker_ros.training.boxes.box_recipe import BoxRecipe
+from rgbt_tracker_ros.training.confidence.confidence_recipe import ConfidenceRecipe
 from rgbt_tracker_ros.training.examples.mining import ClipSettings
 from rgbt_tracker_ros.training.examples.views import ViewSettings
 from rgbt_tracker_ros.training.features.objective import LossSettings
@@ -74,10 +75,15 @@ def shipped_recipes() -> list[str]:
     return sorted(path.stem for path in resource_path("config", "recipes").glob("*.yaml"))
 
 
-def load_recipe(name_or_path: str = "default", changes: dict[str, Any] | None = None) -> Recipe | BoxRecipe:
+AnyRecipe = Recipe | BoxRecipe | ConfidenceRecipe
+
+
+def load_recipe(name_or_path: str = "default", changes: dict[str, Any] | None = None) -> AnyRecipe:
     """A shipped recipe by name, or a YAML file, with `changes`. In a file, `base` names the recipe that it alters."""
     values = _read(name_or_path, Path(), ()) | (changes or {})
-    recipe = BoxRecipe() if "network" in values else Recipe()
+    recipe: AnyRecipe = Recipe()
+    if "network" in values:
+        recipe = ConfidenceRecipe() if values["network"] == "confidence" else BoxRecipe()
     defaults = recipe.values()
     try:
         return recipe.updated({name: _typed(value, defaults.get(name)) for name, value in values.items()})

@@ -16,6 +16,7 @@ from rgbt_tracker_ros.training.scenes.pictures import read_boxes, read_cut_outs,
 
 _TARGET_PIXELS = 32  # in a crop
 _OVERSAMPLING = 1.3
+_OCCLUDED_SHARE = 0.3
 
 
 @dataclass
@@ -47,7 +48,8 @@ class Casting:
         self._wildness, self._pace = wildness, graded(random, wildness, 0.025, 0.9)
         self._speed = graded(random, wildness, 0.004, 0.45) * (random.uniform(1, 5) if self._pixels < 5 else 1)
 
-    def cast(self) -> Cast:
+    def cast(self, occluded_share: float = _OCCLUDED_SHARE) -> Cast:
+        self._occluded_share = occluded_share
         random, library = self._random, self._library
         if self._pixels < 6 and library.has("masks"):
             return self._masked()
@@ -194,7 +196,7 @@ class Casting:
 
     def _occluders(self, target: Layer, style: Style) -> list[Layer]:
         random = self._random
-        if random.random() > 0.3:
+        if random.random() > self._occluded_share:
             return []
         if self._library.has("masks") and random.random() < 0.5:
             layer = self._sprite(style, False, None)

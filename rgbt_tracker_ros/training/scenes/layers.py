@@ -149,4 +149,4 @@ class Layer:
 
 @cache
 def _pixels() -> np.ndarray:
-    return np.dstack(np.meshgrid(np.arange(256), np.arange(256))).astype(np.float32)
+    return np.dstack(np.meshgrid(np.arange(320), np.arange(320))).astype(np.float32)

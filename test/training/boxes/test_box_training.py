@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tracker_tools import follow, walk
-from training_tools import ENVIRONMENT, PATIENCE, torchrun
+from training_tools import ENVIRONMENT, PATIENCE, torchrun, write_pictures
 
 from rgbt_tracker_ros import Box, create_tracker
 from rgbt_tracker_ros.cli.main import main
@@ -27,35 +27,6 @@ from rgbt_tracker_ros.weights.pretrained import load_trunk
 
 QUICK = {"start": "boxes.safetensors", "checks.scenes": 4, "checks.interval": 1}
 QUICK |= {"schedule.rounds": 2, "schedule.frames": 3, "schedule.batches": 1, "schedule.batch": 4}
-CORNERS = "<xmin>41</xmin><ymin>31</ymin><xmax>80</xmax><ymax>90</ymax>"
-VOC = f"<annotation><object><bndbox>{CORNERS}</bndbox></object></annotation>"
-
-
-def write_pictures(root, label, grey=False, count=4, folders=("Images", "GT_Masks")):
-    """Each has an object at 40, 30, of 40 x 60."""
-    for folder in folders:
-        (root / folder).mkdir(parents=True)
-    for index in range(count):
-        noise = np.random.default_rng(index).integers(0, 120, (12, 16, 3), np.uint8)
-        image, mask = cv2.resize(noise, (160, 120)), np.zeros((120, 160), np.uint8)
-        mask[30:90, 40:80] = 255 if label == "mask" else 2
-        image[mask > 0] += 130
-        cv2.imwrite(str(root / folders[0] / f"p{index}.JPG"), image[..., 0] if grey else image)
-        if label == "box":
-            (root / folders[1] / f"p{index}.xml").write_text(VOC)
-        elif label:
-            cv2.imwrite(str(root / folders[1] / f"P{index}.png"), mask)
-    return root
-
-
-@pytest.fixture(scope="module")
-def pictures(tmp_path_factory):
-    root = tmp_path_factory.mktemp("pictures")
-    write_pictures(root / "masked", "mask")
-    write_pictures(root / "classes", "class", grey=True, folders=("thermal", "labels"))
-    write_pictures(root / "boxed", "box", folders=("JPEGImages", "Annotations"))
-    write_pictures(root / "plain", None, grey=True)
-    return root
 
 
 def arguments(pictures, out, **changes):

@@ -48,6 +48,8 @@ class Findings(NamedTuple):
     logits: (2), of its confidence and its clarity.
     grey: (1, S, S), the crop; cues: (6), whose running means are the habits.
     picture, framing: (targets, 1, ...), see `Growth`; None without a thermal camera.
+    quality: (targets, cameras, 8), for the confidence model: the logits; the best score elsewhere; the cosines of the
+        first and the recent edges; the mask's logit; and how far the proposal is from the prior, now and at first.
     """
 
     field: Field
@@ -61,6 +63,7 @@ class Findings(NamedTuple):
     cues: Tensor
     picture: Tensor | None
     framing: Tensor | None
+    quality: Tensor
 
 
 class BoxEstimator:
@@ -91,20 +94,25 @@ class BoxEstimator:
     ) -> tuple[Estimate, Findings]:
         return self._estimate(self._embed(crops, field), crops, controls, seen, state, field)
 
-    def learn(self, state: State, found: Findings, centre: Tensor, size: Tensor, rate: Tensor, gate: Tensor) -> State:
-        """The entries that change on seeing the target in this box. `rate`, the filter's, speeds up the others."""
+    def sample(self, found: Findings, centre: Tensor, size: Tensor) -> State:
+        """What this box holds, and what lies around it."""
         row_centres = centre.flatten(0, 1)
         field_centres, field_sizes = found.field.from_crop(row_centres, size.flatten(0, 1))
         memory = _by_camera(self.network.remember(found.keys, field_centres, field_sizes), size)
         rivals = resample(found.rivals, tents(field_centres[..., None] / FIELD + cell_centres(CELLS, size), CELLS))
         layout = _by_camera(self._edges.describe(found.grey, row_centres, size.flatten(0, 1)), size)
+        return {"memory": memory, "rivals": _by_camera(rivals, size), "layout": layout}
+
+    def learn(self, state: State, found: Findings, sample: State, rate: Tensor, gate: Tensor) -> State:
+        """The entries that change on seeing the target in `sample`. `rate`, the filter's, speeds up the others."""
+        memory, layout = sample["memory"], sample["layout"]
         layout_rate, errors = gate * (rate * (rate + _LAYOUT_SHARE)).clamp_max(1), (layout - state["layout"])[:, :, :1]
         changes = {
             "memory": blend(state["memory"], memory, gate * rate.clamp_min(_MEMORY_RATE)),
             "layout": blend(state["layout"], layout, layout_rate),
             "layout_variance": blend(state["layout_variance"], errors * errors, layout_rate),
-            "habits": blend(state["habits"], _by_camera(found.cues, size), gate * _HABIT_RATE),
-            "rivals": blend(state["rivals"], _by_camera(rivals, size), gate * rate.clamp_min(_RIVALS_RATE)),
+            "habits": blend(state["habits"], _by_camera(found.cues, rate), gate * _HABIT_RATE),
+            "rivals": blend(state["rivals"], sample["rivals"], gate * rate.clamp_min(_RIVALS_RATE)),
         }
         for entry, latest in (("picture", found.picture), ("framing", found.framing)):
             if latest is not None:
@@ -164,8 +172,11 @@ class BoxEstimator:
         weight = shares(_by_camera(verdicts[:, :1] * scores[:, :1], size), controls.trust)
         answers = (_by_camera(each, size) for each in (box, *verdicts.split(1, 1), scores[:, :1], peak))
         rivals = torch.cat([response, proposals.likeness.reshape(-1, 1, CELLS, CELLS)], 1)
+        mask = (proposals.masks @ pooling).mean(1)
+        gaps = torch.stack([proposed - prior, state["bias"].flatten(0, 1)], 1).abs().sum(2)
+        quality = _by_camera(torch.cat([logits / 4, scores[:, 1:], cosines.flatten(1), mask / 4, gaps], 1), size)
         findings = Findings(
-            field, embedded[1], rivals, proposals, proposed, decided, logits, grey, cues, picture, framing
+            field, embedded[1], rivals, proposals, proposed, decided, logits, grey, cues, picture, framing, quality
         )
         return Estimate._make([*answers, weight]), findings
 

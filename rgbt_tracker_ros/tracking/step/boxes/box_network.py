@@ -29,7 +29,7 @@ class Proposals(NamedTuple):
 
     logits: of the IoU between the cell's box and the target's.
     boxes: (4), with the width and height as the log of their change from the last box.
-    masks: (4), logits of the target in each quarter of the cell. Only training reads them.
+    masks: (4), logits of the target in each quarter of the cell.
     likeness: how well the cell matches the recent memory, about 0 to 1.
     """
 
@@ -49,6 +49,11 @@ def cell_grid(like: Tensor) -> Tensor:
     """(2, 144): the x and the y of each cell."""
     places = cell_places(like)
     return torch.stack([places.repeat(CELLS), places[:, None].expand(-1, CELLS).flatten()])
+
+
+def inner_points(memory: Tensor) -> Tensor:
+    """(..., 16, channels): the points of a memory that lie in the box."""
+    return memory[..., [row * _POINTS + column for row in range(1, _POINTS - 1) for column in range(1, _POINTS - 1)], :]
 
 
 class _Block(nn.Module):

@@ -75,15 +75,14 @@ class CorrelationFilter:
         return Correlation(spectrum, response, bins, likelihood)
 
     def learn(
-        self, state: State, seen: Correlation, centre: Tensor, size: Tensor, peak: Tensor, rate: Tensor, gate: Tensor
+        self, state: State, seen: Correlation, centre: Tensor, counted: Tensor, peak: Tensor, rate: Tensor, gate: Tensor
     ) -> State:
-        """What changes on seeing the target in this box. `peak`, `rate` and `gate` are (targets, cameras)."""
+        """What changes on seeing the target there, with the histograms `counted`. The rest is (targets, cameras)."""
         grid = self.grid
         centred = grid.shifted(seen.spectrum, self._own(centre) * grid.cells)
         filter_gate = gate.amax(1, keepdim=True) if self.features.joint else gate
         changes = self._solver.learn(state, centred, self._own(rate) * filter_gate)
         # While the filter learns fast, as it does at first, so does the rest.
-        counted = histogram.count(seen.bins, centre, size, grid.cells)
         changes["histograms"] = blend(state["histograms"], counted, gate * rate.clamp_min(_HISTOGRAM_RATE))
         changes["usual_peak"] = state["usual_peak"] * (1 + gate * rate.clamp_min(_PEAK_RATE) * (peak.clamp(0.3, 2) - 1))
         if self._adapts_mask:

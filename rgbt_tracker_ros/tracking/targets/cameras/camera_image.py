@@ -14,9 +14,13 @@ from rgbt_tracker_ros.tracking.telemetry import picture_rows
 
 
 class CameraImage:
+    """offset: where this camera sees the target, less where the reference does, in pixels.
+
+    negative: its polarity has switched since the start, which sampling undoes.
+    """
+
     def __init__(self, frame: Frame, camera: str, image: np.ndarray, offset: Pair = (0.0, 0.0)) -> None:
-        """`offset`: where this camera sees the target, less where the reference does, in pixels."""
-        self.offset, self._full_shape = offset, image.shape
+        self.offset, self.negative, self._full_shape = offset, False, image.shape
         self.pixels, top = picture_rows(image)
         self._to_camera = self._to_full_image = frame.reference_to(camera)
         if top:
@@ -24,7 +28,18 @@ class CameraImage:
             self._to_camera = raise_rows if self._to_camera is None else raise_rows @ self._to_camera
 
     def sample(self, centre: Pair, extent: Pair, pixels: int) -> np.ndarray:
-        return crop.sample(self.pixels, self._shifted(centre), extent, pixels, self._to_camera)
+        sampled = crop.sample(self.pixels, self._shifted(centre), extent, pixels, self._to_camera)
+        return -sampled if self.negative else sampled
+
+    def thumbnail(self, pixels: int) -> np.ndarray:
+        """All of the image, as `sample` gives it. What is not finite takes the median."""
+        bounds = self.bounds
+        sampled = self.sample(
+            bounds.moved(-self.offset[0], -self.offset[1]).centre, (bounds.width, bounds.height), pixels
+        )
+        if self.pixels.dtype == np.float32 and not (finite := np.isfinite(sampled)).all():
+            sampled[~finite] = np.median(sampled[finite]) if finite.any() else 0
+        return sampled
 
     def locate(self, centre: Pair) -> tuple[float, float, float]:
         """A point in this image's pixels, and how many of them a unit of box coordinates covers there."""

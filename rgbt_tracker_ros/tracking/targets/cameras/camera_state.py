@@ -7,6 +7,7 @@ from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.normalisation import ContrastNormaliser
 from rgbt_tracker_ros.tracking.targets.cameras import image_faults
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import CameraImage
+from rgbt_tracker_ros.tracking.targets.cameras.graphics import BurntInGraphics
 from rgbt_tracker_ros.tracking.targets.recovery import matching
 
 _NOISE_REACH = 16
@@ -21,16 +22,22 @@ class CameraState:
     """parallax: where this camera sees the target, less where the reference does, in target sizes.
 
     template: the target's usual patch, for the search when it is lost.
+    sight: the probability that this camera can see the target. negative: see `CameraImage`.
     updates: frames learnt; unsure_seconds: for how long it has missed a target that the tracker is sure of.
     """
 
     def __init__(self) -> None:
         self.normaliser = ContrastNormaliser()
         self.repeats = image_faults.RepeatDetector()
-        self.parallax = (0.0, 0.0)
-        self.template: matching.Patch | None = None
-        self.updates, self.unsure_seconds = 0, 0.0
+        self._graphics = BurntInGraphics()
+        self.parallax, self.negative = (0.0, 0.0), False
         self._stamp: float | None = None
+        self.forget()
+
+    def forget(self) -> None:
+        """All that was learnt of the target."""
+        self.template: matching.Patch | None = None
+        self.sight, self.updates, self.unsure_seconds = 1.0, 0, 0.0
 
     def is_resent(self, stamp: float | None) -> bool:
         """Whether this is the last image again, as a slow camera's is beside a fast one's."""
@@ -40,6 +47,10 @@ class CameraState:
     def is_frozen(self, image: CameraImage, box: Box) -> bool:
         x, y, scale = image.locate(box.centre)
         return self.repeats.is_repeat(image.pixels, x, y, scale * max(box.width, box.height))
+
+    def erase_graphics(self, image: CameraImage, box: Box, time: float) -> None:
+        x, y, scale = image.locate(box.centre)
+        image.pixels = self._graphics.erased(image.pixels, x, y, 2 * scale * max(box.width, box.height), time)
 
     def is_impaired(self, image: CameraImage, box: Box) -> bool:
         """Whether the image is noise there, or has lost its contrast."""
@@ -57,8 +68,7 @@ class CameraState:
             )
             self.parallax = x, y
 
-    def update_template(self, image: CameraImage, box: Box) -> None:
-        patch = matching.cut_patch(image, box)
+    def update_template(self, patch: matching.Patch) -> None:
         usual = self.template or patch
         pixels: np.ndarray = cv2.addWeighted(usual.pixels, 1 - _TEMPLATE_RATE, patch.pixels, _TEMPLATE_RATE, 0)
         self.template = matching.Patch(pixels, usual.contrast + _TEMPLATE_RATE * (patch.contrast - usual.contrast))

@@ -1,60 +1,84 @@
-"""Telling look-alikes from the target: whatever was in view beside the target is not the target."""
+"""Telling look-alikes and scenery from the target: whatever was in view beside the target is not the target."""
 
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import cv2
 import numpy as np
 
 from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.crop import Pair
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import Images
-from rgbt_tracker_ros.tracking.targets.candidate import Candidate
-from rgbt_tracker_ros.tracking.targets.recovery.matching import CONTEXT, TemplateMatcher, cut_patch
+from rgbt_tracker_ros.tracking.targets.recovery.matching import CONTEXT, Patch, TemplateMatcher
 
 _PIXELS = 150
-REACH = 8.0  # Target sizes that the picture covers, at least, each way.
-_OWN_REACH = 0.4  # Target sizes within which a match is the target's own.
-_CHANCE_MATCH = 0.55  # Anything matches somewhere in a busy picture this well.
-_SUSPICION = 0.9
-_SAME_THING = 0.88  # Better than this, a match at the same place is no chance.
+_REACH = 0.5  # Target sizes within which a match is at a place.
+_NEIGHBOURHOOD = 2.5  # Target sizes around the target in which rivals are sought.
+
+
+class Matches(NamedTuple):
+    """How well a patch matches the picture's target, the best of its neighbours, and what was at the patch's place."""
+
+    target: float = 0.0
+    rival: float = 0.0
+    place: float = 0.0
 
 
 class DistractorModel:
-    """A coarse picture of a moment when the target was surely in `box`."""
+    """A coarse picture of a moment when the target was surely in `box`. `offset` is always the scenery's."""
 
-    def __init__(self, images: Images, box: Box) -> None:
-        self._matcher, self._centre = TemplateMatcher(box), box.centre
-        self._tiles = {camera: self._matcher.tile(image, box.centre, _PIXELS) for camera, image in images.items()}
+    def __init__(self, images: Images, templates: Mapping[str, Patch], box: Box, offset: Pair) -> None:
+        self._matcher, self._box = TemplateMatcher(box), box.moved(-offset[0], -offset[1])
+        self._tiles = {
+            camera: self._matcher.tile(image, box.centre, _PIXELS, templates[camera].contrast)
+            for camera, image in images.items()
+        }
 
-    def score(self, candidate: Candidate) -> float:
-        """Its confidence, lowered where it matches something else in the picture better than the target."""
-        box = candidate.box
-        matches = [
-            (seen.weight, self._matcher.scores(self._tiles[camera], cut_patch(seen.image, box)))
-            for camera, seen in candidate.cameras.items()
-            if camera in self._tiles and seen.weight > 0
-        ]
-        if not matches:
-            return candidate.confidence
-        scores = np.average([match for _, match in matches], 0, [share for share, _ in matches])
-        reach = _OWN_REACH * self._matcher.side / CONTEXT
-        first, last = round(len(scores) / 2 - reach), round(len(scores) / 2 + reach)
-        own = scores[first - 1 : last + 1, first - 1 : last + 1]
-        target = _summit(own)
-        rival = _summit(scores)
-        centre, size = np.array(box.centre), np.array([box.width, box.height])
-        if abs((centre - self._centre) / size).max() > 1:
-            # Twins can be told apart only by place: one of them was here already.
-            xs, ys = self._matcher.places(self._centre, scores)
-            columns, rows = abs(np.array([xs, ys]) - centre[:, None]) < size[:, None] / 2
-            if scores[rows][:, columns].max(initial=0) > _SAME_THING:
-                rival = 1.05
-        # A lead counts for more between two close matches than between two poor ones.
-        suspicion = _SUSPICION * max(rival - max(target, _CHANCE_MATCH), 0.0) / (1.1 - rival)
-        return candidate.confidence - suspicion
+    def distance(self, box: Box, offset: Pair) -> float:
+        """From where the target was, in its widths or heights."""
+        return max(map(abs, self._gap(box, offset)))
+
+    def matches(self, camera: str, patch: Patch, box: Box, offset: Pair, thorough: bool) -> Matches:
+        """Rivals are sought in all of the picture if `thorough`."""
+        unit = self._matcher.side / CONTEXT
+        reach = ((_PIXELS - self._matcher.side) / 2 - 2) / unit if thorough else _NEIGHBOURHOOD
+        scores = self._scores(camera, patch, (0.0, 0.0), reach)
+        if scores is None:
+            return Matches()
+        rim = round((reach - _REACH) * unit)
+        target = _summit(scores[rim - 1 : 1 - rim, rim - 1 : 1 - rim])
+        scores[rim:-rim, rim:-rim] = 0
+        return Matches(target, _summit(scores), self.place_match(camera, patch, box, offset))
+
+    def place_match(self, camera: str, patch: Patch, box: Box, offset: Pair) -> float:
+        """0 where the target itself was, and outside the picture."""
+        scores = self._scores(camera, patch, self._gap(box, offset), _REACH) if self.distance(box, offset) > 1 else None
+        return 0.0 if scores is None else _summit(scores)
+
+    def _gap(self, box: Box, offset: Pair) -> Pair:
+        (x, y), (then_x, then_y) = box.centre, self._box.centre
+        width, height = (self._matcher.step * (self._matcher.side / CONTEXT)).tolist()
+        return (x - offset[0] - then_x) / width, (y - offset[1] - then_y) / height
+
+    def _scores(self, camera: str, patch: Patch, gap: Pair, reach: float) -> np.ndarray | None:
+        if camera not in self._tiles:
+            return None
+        tile, unit = self._tiles[camera], self._matcher.side / CONTEXT
+        column, row = (round((len(tile.variance) - 1) / 2 + each * unit) for each in gap)
+        reach = math.ceil(reach * unit)
+        if min(row, column) < reach or max(row, column) + reach >= len(tile.variance):
+            return None
+        part = tile.part(slice(row - reach, row + reach + 1), slice(column - reach, column + reach + 1))
+        return self._matcher.scores(part, patch)
 
 
 def _summit(scores: np.ndarray) -> float:
     """The highest score inside the rim, between pixels: the target lies on the grid, and its rivals do not."""
-    row, column = np.add(np.unravel_index(scores[1:-1, 1:-1].argmax(), np.subtract(scores.shape, 2)), 1)
-    top = summit = float(scores[row, column])
-    for before, after in (scores[row, [column - 1, column + 1]], scores[[row - 1, row + 1], column]):
+    _, top, _, (column, row) = cv2.minMaxLoc(scores[1:-1, 1:-1])
+    (_, above, _), (left, _, right), (_, below, _) = scores[row : row + 3, column : column + 3].tolist()
+    summit = top
+    for before, after in ((left, right), (above, below)):
         if max(before, after) < top:
-            summit += float((after - before) ** 2 / (8 * (2 * top - before - after)))
+            summit += (after - before) ** 2 / (8 * (2 * top - before - after))
     return min(summit, 1.0)

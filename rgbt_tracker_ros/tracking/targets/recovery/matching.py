@@ -27,6 +27,20 @@ class Patch(NamedTuple):
     contrast: float
 
 
+class Tile(NamedTuple):
+    """pixels: grey, in units of `contrast`. variance: theirs under the template, at each of its places."""
+
+    pixels: np.ndarray
+    variance: np.ndarray
+    contrast: float
+
+    def part(self, rows: slice, columns: slice) -> "Tile":
+        """The tile of just these places."""
+        more = len(self.pixels) - len(self.variance)
+        pixels = self.pixels[rows.start : rows.stop + more, columns.start : columns.stop + more]
+        return Tile(pixels, self.variance[rows, columns], self.contrast)
+
+
 def cut_patch(image: CameraImage, box: Box) -> Patch:
     pixels = _centred(image.sample(box.centre, (CONTEXT * box.width, CONTEXT * box.height), _PATCH), 2)
     mean, deviation = (float(each[0, 0]) for each in cv2.meanStdDev(pixels))
@@ -51,26 +65,28 @@ class TemplateMatcher:
         self.step = size * CONTEXT / self.side
         # The patch's rim is background, which will have changed.
         self._profile = cv2.getGaussianKernel(self.side, self.side / 4, cv2.CV_32F)
+        self._weights = self._profile @ self._profile.T
 
-    def tile(self, image: CameraImage, centre: Pair, pixels: int) -> np.ndarray:
+    def tile(self, image: CameraImage, centre: Pair, pixels: int, contrast: float) -> Tile:
+        """`contrast` is the target's."""
         width, height = (self.step * pixels).tolist()
-        return image.sample(centre, (width, height), pixels)
+        grey = _centred(image.sample(centre, (width, height), pixels), 8) / np.float32(contrast or 1)
+        grey = grey.clip(-_MAX_VALUE, _MAX_VALUE)
+        valid = slice(self.side // 2, self.side // 2 + pixels - self.side + 1)
+        mean, square = (cv2.sepFilter2D(each, -1, self._profile, self._profile) for each in (grey, grey * grey))
+        return Tile(grey, (square - mean * mean)[valid, valid].clip(0) + _NOISE_VARIANCE, contrast or 1)
 
-    def places(self, centre: Pair, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def places(self, centre: Pair, tile: Tile) -> tuple[np.ndarray, np.ndarray]:
         """The x of each column and the y of each row of the scores of a tile at `centre`."""
-        offsets = np.arange(len(scores)) - (len(scores) - 1) / 2
+        offsets = np.arange(len(tile.variance)) - (len(tile.variance) - 1) / 2
         return centre[0] + offsets * self.step[0], centre[1] + offsets * self.step[1]
 
-    def scores(self, tile: np.ndarray, patch: Patch) -> np.ndarray:
+    def scores(self, tile: Tile, patch: Patch) -> np.ndarray:
         """Correlation, up to 1. It is lowered where the contrast differs, so that faint noise does not match."""
-        image, side = (_centred(tile, 8) / np.float32(patch.contrast or 1)).clip(-_MAX_VALUE, _MAX_VALUE), self.side
-        weights = self._profile @ self._profile.T
-        template = cv2.resize(patch.pixels, (side, side), interpolation=cv2.INTER_AREA) / (patch.pixels.std() + 1e-6)
-        template -= (template * weights).sum()
-        wanted = float((template**2 * weights).sum()) + _NOISE_VARIANCE
-        covariance = cv2.matchTemplate(image, template * weights, cv2.TM_CCORR)
-        valid = slice(side // 2, side // 2 + len(covariance))
-        mean, square = (cv2.sepFilter2D(each, -1, self._profile, self._profile) for each in (image, image * image))
-        variance = (square - mean * mean)[valid, valid].clip(0) + _NOISE_VARIANCE
-        deviations = np.sqrt(variance * wanted)
-        return covariance / deviations * np.sqrt(2 * deviations / (variance + wanted))
+        template = cv2.resize(patch.pixels, (self.side, self.side), interpolation=cv2.INTER_AREA)
+        template = template * min(patch.contrast / tile.contrast, _MAX_VALUE)
+        template -= np.vdot(template, self._weights)
+        weighted = template * self._weights
+        wanted = float(np.vdot(template, weighted)) + _NOISE_VARIANCE
+        covariance = cv2.matchTemplate(tile.pixels, weighted, cv2.TM_CCORR)
+        return covariance / np.sqrt(np.sqrt(tile.variance * (wanted / 4)) * (tile.variance + wanted))

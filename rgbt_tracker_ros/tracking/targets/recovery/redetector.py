@@ -1,78 +1,77 @@
-"""Finding a missing target again, at the cost of one more row of the step a frame."""
+"""The search for a target that may be elsewhere. It costs one more row of the step a frame."""
 
 import math
-from itertools import cycle
 
 from rgbt_tracker_ros.tracking.box import Box
-from rgbt_tracker_ros.tracking.common_settings import CommonSettings
-from rgbt_tracker_ros.tracking.targets.appearance import Appearance
+from rgbt_tracker_ros.tracking.crop import Pair
+from rgbt_tracker_ros.tracking.targets.anchor import Anchor, Anchors
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import Images
-from rgbt_tracker_ros.tracking.targets.candidate import Candidate
-from rgbt_tracker_ros.tracking.targets.recovery import distractors
-from rgbt_tracker_ros.tracking.targets.recovery.tile_search import TileSearch
+from rgbt_tracker_ros.tracking.targets.hypothesis import Hypothesis
+from rgbt_tracker_ros.tracking.targets.motion import Motion
+from rgbt_tracker_ros.tracking.targets.recovery.look_alikes import LookAlikes
+from rgbt_tracker_ros.tracking.targets.recovery.proposer import Proposer
 
-_WORTH_FOLLOWING = 0.4
-_MIN_GAIN = 0.01
-_WANDERING = 9.0  # Target sizes that a missing target may well cover in a second.
-_REMOTE_PENALTY, _MAX_REMOTENESS = 0.03, 1.3
-_CHANCE_CONFIDENCE = 0.5
-# Places around the last box, nearest first, in target sizes. The step finds a target within a size of each.
-_SWEEP = sorted(
-    ((x, y) for x in range(-4, 5, 2) for y in range(-4, 5, 2)), key=lambda at: math.hypot(at[0], 1.2 * at[1])
-)
-_ZOOMS = (1.8, 0.55)
-_TEMPLATE_TURN = 2
+# A challenger is worth a second look, and then following for so many frames in a row.
+_GLANCE_ABOVE, _CHALLENGE_ABOVE, _CHALLENGE_FRAMES = 0.04, 0.15, 6
+_ALIKE, _MOST_RIVALS = 0.55, 3
+_REVISIT, _FORGET = 0.3, 0.8  # Seconds after a rival was last seen.
+_SAME = 0.8  # sizes
 
 
 class Redetector:
-    """From one loss until the target is found. A place must convince on two frames in a row."""
+    """One search. A challenger that matches well but fails stays a rival: it is followed, and keeps its record."""
 
-    def __init__(
-        self, appearance: Appearance, before: distractors.DistractorModel, last_seen: Box, bounds: Box
-    ) -> None:
-        self._appearance, self._before, self._last_seen = appearance, before, last_seen
-        self._search = TileSearch(last_seen, bounds)
-        # A place that may hold the target, and its score. It is followed for as long as it gets likelier.
-        self._lead: Box | None = None
-        self._lead_score = 0.0
-        side = math.sqrt(last_seen.area)
-        around = [last_seen.moved(x * side, y * side) for x, y in _SWEEP]
-        zoomed = [last_seen.resized(zoom * last_seen.width, zoom * last_seen.height) for zoom in _ZOOMS]
-        self._sweep = cycle(zoomed + [box for box in around if box.intersection(bounds)])
-        self._turn = 0
+    def __init__(self, anchors: Anchors, look_alikes: LookAlikes) -> None:
+        self._proposer = Proposer(anchors, look_alikes)
+        self.challenger: Hypothesis | None = None
+        self._rivals: list[Hypothesis] = []
+        self._streak = 0
 
-    def propose(self, images: Images) -> Box:
-        """The place to check on this frame."""
-        if self._lead:
-            return self._lead
-        # Template matching covers the whole image, and the step knows a changed target better.
-        self._turn += 1
-        if self._turn % _TEMPLATE_TURN:
-            return next(self._sweep)
-        templates = {name: self._appearance.cameras[name].template for name in images}
-        return self._search.propose([(template, images[name]) for name, template in templates.items() if template])
+    def pan(self, shift: Pair, interval: float) -> None:
+        for each in (*self._rivals, *filter(None, [self.challenger])):
+            each.motion.pan(shift, interval)
 
-    def confirms(
-        self, candidate: Candidate | None, expected: Box, nearby: float, seconds: float, settings: CommonSettings
-    ) -> bool:
-        """Whether what was found at the proposed place is the target, which has been missing for `seconds`.
+    def propose(self, images: Images, offset: Pair, time: float, interval: float) -> tuple[Box, Anchor]:
+        """The place to check on this frame, and the anchor to check it with. `offset` is the scenery's."""
+        self._rivals = [each for each in self._rivals if time - each.assessed < _FORGET]
+        if not self.challenger:
+            self._streak = 0
+            if self._rivals and time - self._rivals[0].assessed > _REVISIT:
+                self.challenger = self._rivals.pop(0)
+            else:
+                box, anchor = self._proposer.propose(images, offset, time)
+                self.challenger = Hypothesis(Motion(box), time - interval, anchor, 0.0, 0.0)
+        assert self.challenger.source
+        return _expected(self.challenger, time), self.challenger.source
 
-        `nearby` is the score of what is still being followed at the `expected` place, or 0.
-        """
-        earlier, self._lead, self._lead_score = self._lead_score, None, 0.0
-        if candidate is None or candidate.confidence < _WORTH_FOLLOWING:
-            return False
-        score = self._before.score(candidate) - self._penalty(candidate.box, expected, nearby, seconds)
-        if min(score, earlier) >= settings.found_above:
-            return True
-        if score >= min(settings.found_above, max(earlier + _MIN_GAIN, _WORTH_FOLLOWING)):
-            self._lead, self._lead_score = candidate.box, score
-        return False
+    def take(self, box: Box | None, time: float) -> Hypothesis | None:
+        """Whose the `box` is that was found at the proposed place. None is for a place that was not checked."""
+        challenger, self.challenger = self.challenger, None
+        if box is None or challenger is None:
+            return None
+        if not challenger.sightings:
+            for rival in self._rivals:
+                if math.dist(_expected(rival, time).centre, box.centre) < _SAME * math.sqrt(box.area):
+                    self._rivals.remove(rival)
+                    return rival
+        return challenger
 
-    def _penalty(self, box: Box, expected: Box, nearby: float, seconds: float) -> float:
-        """A leap needs more proof the longer it is, and the likelier it is that the target never left."""
-        side = math.sqrt(expected.area)
-        distance, from_last_seen = (math.dist(box.centre, each.centre) / side for each in (expected, self._last_seen))
-        reach = min(1 + _WANDERING * seconds, distractors.REACH)
-        remoteness = min(min(distance, from_last_seen) / reach, _MAX_REMOTENESS)
-        return _REMOTE_PENALTY * remoteness**2 + (max(nearby - _CHANCE_CONFIDENCE, 0) if distance > 0.5 else 0)
+    def keep(self, challenger: Hypothesis, box: Box, interval: float) -> None:
+        """Go on with one that was just judged in `box`, `interval` seconds after it was last, or let it go."""
+        if challenger.sightings == 1:
+            challenger.motion.jump_to(box)
+        else:
+            challenger.motion.move_to(box, interval)
+        self._streak += 1
+        needed = _GLANCE_ABOVE if challenger.sightings == 1 else _CHALLENGE_ABOVE
+        if challenger.confidence >= needed and self._streak < _CHALLENGE_FRAMES:
+            self.challenger = challenger
+        elif challenger.match >= _ALIKE:
+            self._rivals.append(challenger)
+            if len(self._rivals) > _MOST_RIVALS:
+                self._rivals.remove(min(self._rivals, key=lambda each: each.match))
+
+
+def _expected(hypothesis: Hypothesis, time: float) -> Box:
+    along_x, along_y = (each * (time - hypothesis.assessed) for each in hypothesis.motion.velocity)
+    return hypothesis.motion.box.moved(along_x, along_y)

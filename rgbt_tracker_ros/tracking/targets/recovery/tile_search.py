@@ -7,13 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.crop import Pair
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import CameraImage
 from rgbt_tracker_ros.tracking.targets.recovery.matching import Patch, TemplateMatcher
 
 _TILE = 224
 # A place that was just checked is passed over for this many proposals, so that the next best gets its turn.
 _MEMORY = 8
-# A match this many target sizes from where the target was last seen gains this much.
+# A match this many target sizes from where the target is expected gains this much.
 _NEAR, _NEAR_BONUS = 3.0, 0.2
 
 
@@ -21,7 +22,7 @@ class TileSearch:
     """One search, from the loss of a target in the box `last_seen` until it is found."""
 
     def __init__(self, last_seen: Box, bounds: Box) -> None:
-        self._centre, self._size, self._bounds = last_seen.centre, np.array([last_seen.width, last_seen.height]), bounds
+        self._size, self._bounds = np.array([last_seen.width, last_seen.height]), bounds
         self._matcher = matcher = TemplateMatcher(last_seen)
         lengths = np.array([bounds.width, bounds.height])
         self._pixels = min(_TILE, math.ceil(max(lengths / matcher.step)) + matcher.side)
@@ -31,19 +32,19 @@ class TileSearch:
             for start, length, count in zip((bounds.x, bounds.y), lengths, np.ceil(lengths / reach), strict=True)
         )
         tiles = np.stack(np.meshgrid(xs, ys), -1).reshape(-1, 2)
-        self._tiles = tiles[np.argsort(np.linalg.norm(tiles - self._centre, axis=1), kind="stable")]
+        self._tiles = tiles[np.argsort(np.linalg.norm(tiles - last_seen.centre, axis=1), kind="stable")]
         self._turn = 0
         self._tried: deque[np.ndarray] = deque(maxlen=_MEMORY)
 
-    def propose(self, cameras: Sequence[tuple[Patch, CameraImage]]) -> Box:
+    def propose(self, cameras: Sequence[tuple[Patch, CameraImage]], expected: Pair) -> Box:
         """The most promising box in the next tile."""
         matcher, tile = self._matcher, self._tiles[self._turn % len(self._tiles)]
         self._turn += 1
-        matches = [matcher.scores(matcher.tile(image, tile, self._pixels), template) for template, image in cameras]
-        scores = np.mean(matches, 0)
-        xs, ys = matcher.places(tile, scores)
+        tiles = [(matcher.tile(image, tile, self._pixels, template.contrast), template) for template, image in cameras]
+        scores = np.mean([matcher.scores(*each) for each in tiles], 0)
+        xs, ys = matcher.places(tile, tiles[0][0])
         reach = _NEAR * math.sqrt(self._size.prod())
-        near_x, near_y = (np.exp(-0.5 * (gaps / reach) ** 2) for gaps in (xs - self._centre[0], ys - self._centre[1]))
+        near_x, near_y = (np.exp(-0.5 * (gaps / reach) ** 2) for gaps in (xs - expected[0], ys - expected[1]))
         scores += np.outer(_NEAR_BONUS * near_y, near_x)
         (left, top), _, (right, bottom), _ = self._bounds.corners
         scores[:, (xs < left) | (xs > right)] = -np.inf

@@ -1,0 +1,31 @@
+"""One thing that may be the target, followed from frame to frame."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from rgbt_tracker_ros.tracking.targets.anchor import Anchor
+from rgbt_tracker_ros.tracking.targets.confidence.description import Description
+from rgbt_tracker_ros.tracking.targets.motion import Motion
+
+
+@dataclass(eq=False)
+class Hypothesis:
+    """assessed: when it was last judged, by the frame gate's clock.
+
+    source: the anchor with whose state the search found it, until it is first TRACKING.
+    confidence: that it is the target. match: the step's own confidence, which knows only the present look.
+    memory: the confidence model's. descriptions: its last look in each camera.
+    """
+
+    motion: Motion
+    assessed: float
+    source: Anchor | None = None
+    confidence: float = 1.0
+    match: float = 1.0
+    sightings: int = 0
+    memory: Any = None
+    descriptions: dict[str, Description] = field(default_factory=dict)
+
+    @property
+    def searched(self) -> bool:
+        return self.source is not None

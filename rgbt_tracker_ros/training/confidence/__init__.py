@@ -1,0 +1,1 @@
+"""Fitting the confidence model to runs of the tracker."""

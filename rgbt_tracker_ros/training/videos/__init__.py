@@ -1,0 +1,1 @@
+"""Whole videos in which the truth is known, and much goes wrong."""
