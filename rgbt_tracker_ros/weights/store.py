@@ -16,8 +16,8 @@ from rgbt_tracker_ros.files import write_whole
 from rgbt_tracker_ros.resources import resource_path
 from rgbt_tracker_ros.tracking.step.boxes.box_network import BoxNetwork
 from rgbt_tracker_ros.tracking.step.filters.feature_network import Architecture, FeatureNetwork
-from rgbt_tracker_ros.tracking.targets import parting
 from rgbt_tracker_ros.tracking.targets.confidence.model import SHAPES, LearntConfidence
+from rgbt_tracker_ros.tracking.targets.first_box import parting
 
 FORMAT_VERSION = 1
 SHIPPED_NAME, SHIPPED_BOXES_NAME = "rgbt.safetensors", "boxes.safetensors"

@@ -16,10 +16,9 @@ from rgbt_tracker_ros.tracking.targets.cameras.frame_gate import FrameGate
 from rgbt_tracker_ros.tracking.targets.candidate import Candidate
 from rgbt_tracker_ros.tracking.targets.confidence.model import ConfidenceModel
 from rgbt_tracker_ros.tracking.targets.confidence.quality import QualityFeatures
-from rgbt_tracker_ros.tracking.targets.emergence import Emergence
+from rgbt_tracker_ros.tracking.targets.first_box.review import FirstBoxReview
 from rgbt_tracker_ros.tracking.targets.hypothesis import Hypothesis
 from rgbt_tracker_ros.tracking.targets.motion import Motion
-from rgbt_tracker_ros.tracking.targets.parting import Parting
 from rgbt_tracker_ros.tracking.targets.recovery.distractors import DistractorModel
 from rgbt_tracker_ros.tracking.targets.recovery.look_alikes import LookAlikes
 from rgbt_tracker_ros.tracking.targets.recovery.redetector import Redetector
@@ -29,13 +28,12 @@ from rgbt_tracker_ros.tracking.targets.state_machine import TrackStateMachine
 _HOLD = 0.15
 _PYRAMID_STEP, _PYRAMID_PENALTY = 1.0275, 0.9925
 _OFF_CENTRE = 0.1  # Share of the region past which the window has dimmed the target and biased its position.
-_POSSIBLE = 0.25  # While UNCERTAIN, a candidate that is this likely, or matches this well, is followed.
-_LIKELY = 0.5  # This one is followed even when LOST, and gives the size.
-_HOPELESS = 0.1
-_CERTAIN = 0.9  # To leave a thing that moves for one that stands, which is mostly the scenery behind it.
+_JOLT = 0.08  # of the region
+_POSSIBLE = 0.25  # A candidate that is this likely, or matches this well, is followed.
+_LIKELY = 0.5  # This one gives the size too, and is followed however hopeless.
+_HOPELESS = 0.1  # Under this confidence, nothing is learnt.
 _JUST_UNDER = 0.99
 _SHORT_GAP = 0.11  # Seconds of coasting over which the velocity still holds.
-_SURE = 0.6  # From this confidence, a moment may become the anchor.
 _LEAD = 0.25  # of confidence, with which a challenger takes over
 _SAME_OVERLAP = 0.6
 
@@ -60,9 +58,7 @@ class Target:
             raise ValueError("the box is in no camera's current image")
         self._gate.look_around(images, frame.reference, box)
         self._begin(images, motion, settings)
-        self._emergence = Emergence(images.get("thermal"), box, self._gate.scenery.offset, self._gate.clock)
-        self._parting, self._ceiling = Parting(box), 1.0
-        self._parting.departures(self._known(images), box, self._gate.scenery.offset, self._gate.clock)
+        self._review = FirstBoxReview(model, self._known(images), box, self._gate.scenery.offset, self._gate.clock)
 
     def _begin(self, images: Images, motion: Motion, settings: CommonSettings) -> None:
         self._main, self._followed_at = Hypothesis(motion, self._gate.clock), self._gate.clock
@@ -84,9 +80,11 @@ class Target:
         known = known if known.keys() & self._appearance.sighted([*known, *vouching]) else {}
         near, far = self._glide(known, settings), None
         if not near:
+            unpanned = self._main.motion.gliding(gate.interval)
             gate.look_around(images, frame.reference, self._main.motion.box)
             self._pan(settings)
             near, far = self._localise(known, settings)
+            near = self._without_pan(known, unpanned, near, settings) or near
         confidence = self._main.confidence
         if near and near.learnt:
             self._assess(self._main, near, self._redetector.challenger if self._redetector else None)
@@ -106,7 +104,7 @@ class Target:
         if images:
             main.motion.keep_within(joint_bounds(images))
         if settings.detect_loss:
-            self._correct_first_box(known, settings)
+            self._review_first_box(known, settings)
         return self._result(near, settings)
 
     def _glide(self, images: Images, settings: CommonSettings) -> Candidate | None:
@@ -141,14 +139,31 @@ class Target:
             (near,) = self._appearance.localise([Place(seeing, near.box)], settings)
         return near, far
 
+    def _without_pan(
+        self, images: Images, unpanned: Box, near: Candidate | None, settings: CommonSettings
+    ) -> Candidate | None:
+        """What lies where the target was expected before a jolt, if that is better: the jolt may be mismeasured."""
+        motion, seeing = self._main.motion, covering(images, unpanned)
+        if not (near and seeing and settings.size_search == "network" and self._states.state is TrackState.TRACKING):
+            return None
+        jolt = np.subtract(near.region.centre, unpanned.centre)
+        if not settings.motion_prediction or abs(jolt / near.region.extent).max() < _JOLT:
+            return None
+        (other,) = self._appearance.localise([Place(seeing, unpanned)], settings)
+        if other.score <= near.score or other.box.iou(near.box) > _SAME_OVERLAP:
+            return None
+        motion.box = motion.box.moved(*(-jolt).tolist())
+        return other
+
     def _propose(self, images: Images, settings: CommonSettings) -> Place | None:
         gate = self._gate
         if not settings.detect_loss or self._states.state is TrackState.TRACKING:
             self._redetector = None
         elif images:
             self._redetector = self._redetector or Redetector(self._anchors, self._look_alikes)
-            sighted = {name: images[name] for name in self._appearance.sighted(images)}
-            box, anchor = self._redetector.propose(sighted, gate.scenery.offset, gate.clock, gate.interval)
+            box, anchor = self._redetector.propose(
+                self._sighted(images), gate.scenery.offset, gate.clock, gate.interval
+            )
             seeing = covering({name: image for name, image in images.items() if name in anchor.templates}, box)
             return Place(seeing, box, anchor.state) if seeing else None
         return None
@@ -158,11 +173,10 @@ class Target:
         evidence = self._quality.gather(candidate, hypothesis, other, self._gate.scenery.offset, clock)
         hypothesis.confidence, sight, hypothesis.memory = self._model.judge(evidence, hypothesis.memory)
         if hypothesis is self._main:
-            self._parting.describe(candidate)
+            self._review.describe(candidate)
             self._look_alikes.follow(candidate, self._gate.scenery.offset, clock)
             if hypothesis.confidence >= _LIKELY:
                 self._appearance.believe(sight)
-            if hypothesis.confidence >= _SURE:
                 self._quality.accustom(evidence)
         hypothesis.descriptions |= candidate.descriptions
         hypothesis.match, hypothesis.assessed = candidate.confidence, clock
@@ -210,10 +224,7 @@ class Target:
         for camera, seen in candidate.cameras.items():
             if seen.confidence >= settings.uncertain_below:
                 self._vouched[camera] = clock
-        if main.confidence < _SURE or self._look_alikes.is_crossing(clock):
-            self._anchors.doubt()
-        elif candidate.learnt and self._anchors.wants(clock):
-            self._anchors.add(self._anchor({name: seen.image for name, seen in candidate.cameras.items()}))
+        self._renew_anchor(candidate)
         main.source = None
         self._states.hit()
 
@@ -223,7 +234,8 @@ class Target:
         states.miss(gate.interval, main.confidence, settings)
         self._anchors.doubt()
         belief = max(main.match, main.confidence)
-        if not near or belief < (_POSSIBLE if states.state is TrackState.UNCERTAIN else _LIKELY):
+        given_up = states.state is TrackState.LOST and main.confidence < _HOPELESS
+        if not near or belief < (_LIKELY if given_up else _POSSIBLE):
             main.motion.coast(gate.interval)
             if states.state is TrackState.LOST:  # Unlike the box, the anchor goes on with the scenery out of view.
                 main.motion.jump_to(self._anchors.latest.heading(gate.scenery.offset, gate.clock))
@@ -234,23 +246,19 @@ class Target:
             self._appearance.update(near, 0.0, settings)
         self._move(near.box if belief >= _LIKELY else near.box.resized(last.width, last.height))
 
-    def _correct_first_box(self, images: Images, settings: CommonSettings) -> None:
-        """Begin again on all of a target that has come out, or on a thing that has left the box and is likelier it."""
-        motion, moment = self._main.motion, (self._gate.scenery.offset, self._gate.clock)
-        sighted = {name: images[name] for name in self._appearance.sighted(images)}
-        whole = self._emergence.whole(sighted.get("thermal"), motion.box, *moment)
-        if whole and self._states.state is TrackState.TRACKING:
-            self._begin(images, Motion(whole, motion.velocity), settings)
-            self._parting.stop()
-        if self._states.state is TrackState.LOST:
-            self._parting.stop()
-        for departure in self._parting.departures(sighted, motion.box, *moment):
-            seeing, likelihood = covering(images, departure.box), self._model.weigh(departure)
-            if seeing and likelihood >= max(settings.uncertain_below, _LIKELY if departure.moves else _CERTAIN):
-                self._begin(seeing, Motion(departure.box, departure.velocity), settings)
-                self._parting.stop()
-                self._ceiling = likelihood
-                return
+    def _renew_anchor(self, candidate: Candidate) -> None:
+        if self._look_alikes.is_crossing(self._gate.clock):
+            self._anchors.doubt()
+        elif candidate.learnt and self._anchors.wants(self._gate.clock):
+            self._anchors.add(self._anchor({name: seen.image for name, seen in candidate.cameras.items()}))
+
+    def _review_first_box(self, images: Images, settings: CommonSettings) -> None:
+        moment = self._states.state, self._gate.scenery.offset, self._gate.clock
+        if better := self._review.better(self._sighted(images), self._main.motion, *moment, settings.uncertain_below):
+            self._begin(covering(images, better.box) or images, better, settings)
+
+    def _sighted(self, images: Images) -> Images:
+        return {name: images[name] for name in self._appearance.sighted(images)}
 
     def _known(self, images: Images) -> Images:
         return {name: image for name, image in images.items() if name in self._appearance.known}
@@ -272,7 +280,11 @@ class Target:
 
     def _result(self, candidate: Candidate | None, settings: CommonSettings) -> TrackResult:
         weights = dict.fromkeys(self._appearance.cameras, 0.0)
-        box, state, confidence = self._main.motion.box, self._states.state, min(self._main.confidence, self._ceiling)
+        box, state, confidence = (
+            self._main.motion.box,
+            self._states.state,
+            min(self._main.confidence, self._review.likelihood),
+        )
         if state is not TrackState.TRACKING:  # The confidence never says more than the state does.
             confidence = min(confidence, _JUST_UNDER * settings.uncertain_below)
         if candidate is None:

@@ -10,9 +10,9 @@ import numpy as np
 from rgbt_tracker_ros.evaluation.experiments.occlusion import Clip
 from rgbt_tracker_ros.tracking.frame import CAMERAS
 from rgbt_tracker_ros.tracking.result import TrackState
-from rgbt_tracker_ros.tracking.targets import parting
 from rgbt_tracker_ros.tracking.targets.confidence.model import ConfidenceModel, Verdict
 from rgbt_tracker_ros.tracking.targets.confidence.quality import FEATURES, Evidence
+from rgbt_tracker_ros.tracking.targets.first_box import parting
 from rgbt_tracker_ros.tracking.tracker import Tracker
 from rgbt_tracker_ros.training.scenes.library import Library, one_of
 from rgbt_tracker_ros.training.videos.generated import GeneratedVideo

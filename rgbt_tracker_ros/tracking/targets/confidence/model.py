@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from rgbt_tracker_ros.tracking.targets import parting
 from rgbt_tracker_ros.tracking.targets.confidence.quality import FEATURES, Evidence
+from rgbt_tracker_ros.tracking.targets.first_box import parting
 
 _EMBEDDED, MEMORY, _DECIDING = 48, 24, 24
 # Of one member's weights. Members are fitted apart, and their logits averaged: one alone has its quirks.

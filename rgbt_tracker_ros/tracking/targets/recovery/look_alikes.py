@@ -15,7 +15,8 @@ from rgbt_tracker_ros.tracking.targets.candidate import Candidate
 
 _MIN_PEAK, _STRONG_PEAK, _MOST = 0.3, 0.45, 3
 _OWN_OVERLAP, _SAME_OVERLAP, _TOUCHING = 0.4, 0.25, 0.15
-_LONGEST_CROSSING = 2.0  # seconds
+_LONGEST_CROSSING, _RESPITE = 1.2, 0.8  # Seconds. Without the respite, clutter would hold the anchor for good.
+_MEMORY = 3.0  # seconds
 _NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
@@ -49,8 +50,10 @@ class LookAlikes:
             self._in_sight.append(_LookAlike(box, peak, sightings))
             if peak > _STRONG_PEAK and box.iou(own) < _TOUCHING and sightings > 1:
                 self._parted_at = time
-        merged = any(each.peak > _STRONG_PEAK and each.box.iou(own) > _TOUCHING for each in unmatched)
-        if merged and not self.is_crossing(time):
+        merged = any(
+            each.peak > _STRONG_PEAK and each.sightings > 1 and each.box.iou(own) > _TOUCHING for each in unmatched
+        )
+        if merged and time - self._merged_at > _LONGEST_CROSSING + _RESPITE:
             self._merged_at = time
 
     def in_sight(self, offset: Pair) -> list[Box]:
@@ -61,7 +64,7 @@ class LookAlikes:
         """Five features of a box: the strongest other peak; its overlap with one; how recent a crossing is; by how much
         another peak is nearer to where the target was `heading`; and how far it is off that course after a crossing."""
         box, heading = _less(box, offset), _less(heading, offset)
-        recent = max(1 - (time - self._merged_at) / (1.5 * _LONGEST_CROSSING), 0)
+        recent = max(1 - (time - self._merged_at) / _MEMORY, 0)
         leads = [
             each.peak * math.tanh(_distance(heading, box) - _distance(heading, each.box)) for each in self._in_sight
         ]

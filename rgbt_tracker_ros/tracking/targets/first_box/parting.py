@@ -18,12 +18,12 @@ from rgbt_tracker_ros.tracking.targets.cameras.camera_image import CameraImage, 
 from rgbt_tracker_ros.tracking.targets.candidate import Candidate
 
 FEATURES = 20
-_UNIT, _SIZES, _RIM = 12, 7, 4  # A crop has so many pixels to the box's side, and so many sides. A rim, in its pixels.
+_UNIT, _SIZES, _RIM = 12, 8, 4  # A crop has so many pixels to the box's side, and so many sides. A rim, in its pixels.
 _SAMPLES, _STRIDES = 9, (1, 3)  # for a quick and a slow departure
 _MIN_INTERVAL = 1 / 35
 _NEAREST = 8
-_ENDS = np.array([(y, x) for y in range(-16, 17, 2) for x in range(-30, 31, 2) if max(abs(x), abs(y)) >= _NEAREST])
-_CORNER = (_SIZES // 2) * _UNIT
+_ENDS = np.array([(y, x) for y in range(-16, 17, 2) for x in range(-38, 39, 2) if max(abs(x), abs(y)) >= _NEAREST])
+_CORNER = (_SIZES - 1) * _UNIT // 2
 _PATHS = _CORNER + np.rint(_ENDS[:, None] * np.linspace(0, 1, _SAMPLES)[:, None]).astype(int)
 # Nothing is proposed where the surroundings change more than this, or less of the change than this travels.
 _STILL, _COHERENT = 0.4, 0.3
@@ -44,12 +44,9 @@ class Departure(NamedTuple):
 
 class Parting:
     def __init__(self, first: Box) -> None:
-        self._first, self._stopped = first, False
+        self._first = first
         self._samples: dict[str, list[tuple[float, np.ndarray]]] = {}
         self._objectness: dict[str, list[float]] = {}
-
-    def stop(self) -> None:
-        self._stopped = True
 
     def describe(self, candidate: Candidate) -> None:
         """Keep how much like a whole object the box network found what the tracker holds."""
@@ -60,7 +57,7 @@ class Parting:
     def departures(self, images: Images, box: Box, offset: Pair, time: float) -> list[Departure]:
         """Call it on each frame, the first too, with the tracker's box and the scenery's offset."""
         found, box = [], box.resized(self._first.width, self._first.height)
-        for name, image in () if self._stopped else images.items():
+        for name, image in images.items():
             samples = self._samples.setdefault(name, [])
             if len(samples) > (_SAMPLES - 1) * _STRIDES[-1] or (samples and time - samples[-1][0] < _MIN_INTERVAL):
                 continue
