@@ -49,7 +49,7 @@ def test_stress_hides_the_target_and_breaks_each_camera(sequence, capsys):
     for row in faults.values():
         assert all(abs(float(row[fault]) - float(row["absent"])) < 3 for fault in ("black", "noise", "frozen"))
     assert bands["0.8 to 1.0"]["frames with IoU > 0.25"].endswith("(100%)")
-    smoke = {name: float(value) for name, value in spoils["rgb, smoke"].items()}
+    smoke = {name: float(spoils["rgb, smoke"][name]) for name in ("rgb alone", "thermal alone", "both")}
     assert smoke["both"] > smoke["rgb alone"]
     assert smoke["both"] > smoke["thermal alone"] - 5
 

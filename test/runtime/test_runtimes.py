@@ -151,7 +151,7 @@ def test_the_step_never_waits_on_a_value(settings):
     with torch.no_grad():
         state = step.start(inputs, {})[1]
         outputs, learnt = step.track(inputs, state)
-        assert step.locate(inputs, state)[0].keys() == outputs.keys()
+        assert step.locate(inputs, state)[0].keys() == outputs.keys() - {"cues", "description"}
         solved = step.solve(inputs, state | learnt)[1]
     assert outputs["response"].is_meta and outputs["response"].shape == (2, 32, 32)
     assert all(tensor.shape == state[name].shape for name, tensor in (learnt | solved).items())
@@ -165,8 +165,8 @@ def test_the_graphs_fixed_tensors_carry_the_same_values(name):
         return work
 
     settings = NodeSettings(tracker=name)
-    packed = Tracker(name, CudaGraphRunner(shipped_step(settings), unrecorded), settings, "cpu")
     plain = create_tracker(name, "cpu", runtime="torch")
+    packed = Tracker(name, CudaGraphRunner(shipped_step(settings), unrecorded), plain.confidence_model, settings, "cpu")
     np.testing.assert_allclose(boxes(packed, eventful()), boxes(plain, eventful()), atol=0.05)
 
 
