@@ -5,7 +5,6 @@ from rgbt_tracker_ros.tracking.result import TrackState
 from rgbt_tracker_ros.tracking.targets.cameras.image_faults import MAX_SHUTTER_SECONDS
 
 _ROUNDING = 1e-3  # seconds
-_POSSIBLE = 0.4  # A box this likely, such as one of two twins, is UNCERTAIN however long that lasts.
 
 
 class TrackStateMachine:
@@ -30,7 +29,7 @@ class TrackStateMachine:
         elif self.state is TrackState.TRACKING:
             self.state = TrackState.UNCERTAIN
 
-    def miss(self, interval: float, confidence: float, settings: CommonSettings) -> None:
+    def miss(self, interval: float, possible: bool, settings: CommonSettings) -> None:
         self.missed_seconds += interval
-        lost = self.missed_seconds > settings.lost_after_seconds + _ROUNDING and confidence < _POSSIBLE
+        lost = self.missed_seconds > settings.lost_after_seconds + _ROUNDING and not possible
         self.state = TrackState.LOST if lost else TrackState.UNCERTAIN

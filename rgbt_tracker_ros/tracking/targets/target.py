@@ -22,15 +22,17 @@ from rgbt_tracker_ros.tracking.targets.motion import Motion
 from rgbt_tracker_ros.tracking.targets.recovery.distractors import DistractorModel
 from rgbt_tracker_ros.tracking.targets.recovery.look_alikes import LookAlikes
 from rgbt_tracker_ros.tracking.targets.recovery.redetector import Redetector
+from rgbt_tracker_ros.tracking.targets.region import SearchRegion
 from rgbt_tracker_ros.tracking.targets.state_machine import TrackStateMachine
 
 # Seconds for which a camera that saw the target vouches for it; longer than a 9 Hz camera's period.
 _HOLD = 0.15
 _PYRAMID_STEP, _PYRAMID_PENALTY = 1.0275, 0.9925
 _OFF_CENTRE = 0.1  # Share of the region past which the window has dimmed the target and biased its position.
-_JOLT = 0.08  # of the region
+_JOLT = 0.12  # of the region
 _POSSIBLE = 0.25  # A candidate that is this likely, or matches this well, is followed.
 _LIKELY = 0.5  # This one gives the size too, and is followed however hopeless.
+_TWIN = 0.4  # A box this likely, such as one of two twins, is never LOST. Nor is one that still matches.
 _HOPELESS = 0.1  # Under this confidence, nothing is learnt.
 _JUST_UNDER = 0.99
 _SHORT_GAP = 0.11  # Seconds of coasting over which the velocity still holds.
@@ -83,7 +85,7 @@ class Target:
             unpanned = self._main.motion.gliding(gate.interval)
             gate.look_around(images, frame.reference, self._main.motion.box)
             self._pan(settings)
-            near, far = self._localise(known, settings)
+            near, far = self._localise(known, self._expected(unpanned, settings), settings)
             near = self._without_pan(known, unpanned, near, settings) or near
         confidence = self._main.confidence
         if near and near.learnt:
@@ -121,11 +123,20 @@ class Target:
             if self._redetector:
                 self._redetector.pan(self._gate.scenery.shift, self._gate.interval)
 
-    def _localise(self, images: Images, settings: CommonSettings) -> tuple[Candidate | None, Candidate | None]:
+    def _expected(self, unpanned: Box, settings: CommonSettings) -> Box:
+        """Short of a jolt, the target's own track through the image is smoother than the scenery's measured shift."""
+        motion = self._main.motion
+        if not settings.motion_prediction:
+            return motion.box
+        panned = motion.predicted(self._gate.interval)
+        jolt = np.subtract(panned.centre, unpanned.centre) / SearchRegion.around(panned, settings).extent
+        return unpanned if self._states.state is TrackState.TRACKING and abs(jolt).max() < _JOLT else panned
+
+    def _localise(
+        self, images: Images, expected: Box, settings: CommonSettings
+    ) -> tuple[Candidate | None, Candidate | None]:
         """What lies where the main hypothesis and the challenger are expected, if that is in view."""
-        pyramid, motion, interval = settings.size_search == "pyramid", self._main.motion, self._gate.interval
-        expected = motion.predicted(interval) if settings.motion_prediction else motion.box
-        seeing = covering(images, expected)
+        pyramid, seeing = settings.size_search == "pyramid", covering(images, expected)
         scales = (1.0, 1 / _PYRAMID_STEP, _PYRAMID_STEP) if pyramid else (1.0,)
         places = [Place(seeing, expected.resized(expected.width * s, expected.height * s)) for s in scales if seeing]
         proposed = self._propose(images, settings)
@@ -143,17 +154,13 @@ class Target:
         self, images: Images, unpanned: Box, near: Candidate | None, settings: CommonSettings
     ) -> Candidate | None:
         """What lies where the target was expected before a jolt, if that is better: the jolt may be mismeasured."""
-        motion, seeing = self._main.motion, covering(images, unpanned)
+        seeing = covering(images, unpanned)
         if not (near and seeing and settings.size_search == "network" and self._states.state is TrackState.TRACKING):
             return None
-        jolt = np.subtract(near.region.centre, unpanned.centre)
-        if not settings.motion_prediction or abs(jolt / near.region.extent).max() < _JOLT:
+        if not settings.motion_prediction or near.region.centre == unpanned.centre:
             return None
         (other,) = self._appearance.localise([Place(seeing, unpanned)], settings)
-        if other.score <= near.score or other.box.iou(near.box) > _SAME_OVERLAP:
-            return None
-        motion.box = motion.box.moved(*(-jolt).tolist())
-        return other
+        return other if other.score > near.score else None
 
     def _propose(self, images: Images, settings: CommonSettings) -> Place | None:
         gate = self._gate
@@ -231,7 +238,8 @@ class Target:
     def _miss(self, near: Candidate | None, settings: CommonSettings) -> None:
         """Go on with the best guess."""
         main, states, gate, last = self._main, self._states, self._gate, self._main.motion.box
-        states.miss(gate.interval, main.confidence, settings)
+        holds = main.match >= settings.uncertain_below and not main.searched
+        states.miss(gate.interval, holds or main.confidence >= _TWIN, settings)
         self._anchors.doubt()
         belief = max(main.match, main.confidence)
         given_up = states.state is TrackState.LOST and main.confidence < _HOPELESS

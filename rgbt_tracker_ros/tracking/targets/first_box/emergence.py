@@ -16,6 +16,7 @@ _INSIDE = np.s_[3 * _SIDE // 8 : 5 * _SIDE // 8]
 _SECONDS = 1.5  # after the start, or after it last grew
 _LEVEL = 0.45  # of the way from the surroundings' warmth to the target's
 _FIT, _STEP = 0.6, 0.7  # The least overlap of the silhouette with the first box, and with itself a frame before.
+_LEAST_GROWTH = 6.0  # Pixels. Less may be blur or a wingbeat.
 _LONGER, _STILL, _BROADER = 1.3, 0.3, 1.35
 
 
@@ -44,6 +45,8 @@ class Emergence:
         rear_travel = abs(after - before)[:, axis].min()
         longer, broader = 1 + (growth / lengths)[[axis, 1 - axis]]
         if longer < _LONGER or broader > min(_BROADER, longer**0.5) or rear_travel > _STILL * growth[axis]:
+            return None
+        if growth[axis] < _LEAST_GROWTH:
             return None
         # The box must have gone along with the front edge, and left the rest behind.
         travel = abs(np.subtract(box.centre, offset) - self._start)[axis]
