@@ -5,6 +5,8 @@ from rgbt_tracker_ros.tracking.result import TrackState
 from rgbt_tracker_ros.tracking.targets.cameras.image_faults import MAX_SHUTTER_SECONDS
 
 _ROUNDING = 1e-3  # seconds
+# What has been learnt in doubt for so many seconds looks familiar whatever it is, and needs this confidence.
+_LONG_DOUBT, _AFTER_LONG_DOUBT = 2.5, 0.9
 
 
 class TrackStateMachine:
@@ -16,6 +18,8 @@ class TrackStateMachine:
 
     def needed(self, settings: CommonSettings, searched: bool) -> float:
         """The confidence for TRACKING. `searched` is for a box that was found away from the expected place."""
+        if self.missed_seconds > _LONG_DOUBT and not searched:
+            return max(settings.found_above, _AFTER_LONG_DOUBT)
         doubt = 1.0 if searched else min(self.missed_seconds / settings.lost_after_seconds, 1.0)
         return settings.uncertain_below + doubt * (settings.found_above - settings.uncertain_below)
 

@@ -25,6 +25,7 @@ SHAPES |= {f"{name}_bias": (1, SHAPES[name][1]) for name in SHAPES if name not i
 _CHANCE_MATCH = 0.55  # Anything matches somewhere in a busy picture this well.
 _SAME_THING = 0.88  # Better than this, a match at the same place is no chance.
 _SUSPICION = 0.9
+_LEAP, _SLUMP = 0.06, 0.15  # A leap of this share of the region, or such a fall, may be a change of target.
 _REMOTE, _REMOTE_PENALTY = 10.0, 0.05
 _CONVINCING = 0.8  # on two frames in a row
 
@@ -109,6 +110,10 @@ class MatchConfidence:
         rival = 1.05 if evidence.searched and place > _SAME_THING else max(rival, place)
         # A lead counts for more between two close matches than between two poor ones.
         score = max(candidate.confidence - _SUSPICION * max(rival - max(target, _CHANCE_MATCH), 0) / (1.1 - rival), 0)
+        last = memory or 1.0
+        # In a calm run, a target that has changed its look matches its neighbours by chance.
+        if not (evidence.searched or candidate.shift > _LEAP or candidate.confidence < last - _SLUMP):
+            score = candidate.confidence
         confidence = score
         if evidence.searched:
             # A leap needs more proof the longer it is, and the likelier it is that the target never left.
