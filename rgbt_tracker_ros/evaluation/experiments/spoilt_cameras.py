@@ -9,11 +9,10 @@ import numpy as np
 
 from rgbt_tracker_ros.data.synthetic.spoiling import Spoiler
 from rgbt_tracker_ros.evaluation.experiments.occlusion import Clip, camera_box
+from rgbt_tracker_ros.evaluation.metrics.measures import OVERLAPS
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.frame import CAMERAS, Frame
 from rgbt_tracker_ros.tracking.tracker import Tracker
-
-_THRESHOLDS = np.linspace(0, 1, 21)
 
 
 def spoilt(clip: Clip, camera: str, spoil: str, onset: int, seed: int) -> list[Frame]:
@@ -36,7 +35,7 @@ def success(tracker: Tracker, clip: Clip, frames: Sequence[Frame], cameras: Sequ
     first, *rest = (replace(frame, **absent) for frame in frames)
     tracker.init(first, Box(*clip.boxes[first.reference][0]))
     overlaps = np.array(list(_overlaps(tracker, clip, rest)))
-    return 100 * float((overlaps[:, None] > _THRESHOLDS).mean())
+    return 100 * float((overlaps[:, None] > OVERLAPS).mean())
 
 
 def _overlaps(tracker: Tracker, clip: Clip, frames: Sequence[Frame]) -> Iterator[float]:

@@ -53,7 +53,8 @@ class DistractorModel:
 
     def place_match(self, camera: str, patch: Patch, box: Box, offset: Pair) -> float:
         """0 where the target itself was, and outside the picture."""
-        scores = self._scores(camera, patch, self._gap(box, offset), _REACH) if self.distance(box, offset) > 1 else None
+        gap = self._gap(box, offset)
+        scores = self._scores(camera, patch, gap, _REACH) if max(map(abs, gap)) > 1 else None
         return 0.0 if scores is None else _summit(scores)
 
     def _gap(self, box: Box, offset: Pair) -> Pair:
