@@ -12,7 +12,7 @@ from rgbt_tracker_ros.data.synthetic.scene import Scene
 from rgbt_tracker_ros.training.checkpoint import Checkpoint
 from rgbt_tracker_ros.training.distributed import ProcessGroup
 from rgbt_tracker_ros.training.features import feature_loop
-from rgbt_tracker_ros.training.features.feature_recipe import Schedule, load_recipe, shipped_recipes
+from rgbt_tracker_ros.training.features.feature_recipe import Recipe, Schedule, load_recipe, shipped_recipes
 from rgbt_tracker_ros.training.features.train_features import train
 from rgbt_tracker_ros.training.features.validation import Verdict
 from rgbt_tracker_ros.weights.store import (
@@ -23,7 +23,7 @@ from rgbt_tracker_ros.weights.store import (
 )
 
 
-@pytest.mark.parametrize("name", [name for name in shipped_recipes() if name != "boxes"])  # It has tests of its own.
+@pytest.mark.parametrize("name", [name for name in shipped_recipes() if isinstance(load_recipe(name), Recipe)])
 def test_every_recipe_trains_weights_that_track_with_no_setting(name, recordings, cached, tmp_path):
     epochs = min(load_recipe(name).schedule.epochs, 1)
     recipe = quick(name, views__pixels=32, schedule__epochs=epochs, checks__keep="last")
