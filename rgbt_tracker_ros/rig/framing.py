@@ -166,7 +166,7 @@ class Framer:
         step = min(max(capture.seconds - self._last_seen.get(camera, capture.seconds), 0), 1.0)
         self._last_seen[camera] = capture.seconds
         self._alone_for += step * (self.reference not in self.sizes)
-        self.frozen[camera] = (self.frozen.get(camera, 0.0) + step) * self._repeats[camera].is_repeat(image, 0, 0, 0)
+        self.frozen[camera] = (self.frozen.get(camera, 0.0) + step) * self._repeats[camera].is_repeat(image)
 
     def _refuse(self, capture: Capture, error: ValueError) -> None:
         self._decoded[capture.camera] = capture, None

@@ -1,13 +1,13 @@
 """The step as CUDA graphs: one launch and one read-back a frame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from rgbt_tracker_ros.runtime.eager import TorchRunner
-from rgbt_tracker_ros.tracking.runner import Arrays, Function, RuntimeState
+from rgbt_tracker_ros.tracking.runner import Arrays, Function, Row, RuntimeState
 from rgbt_tracker_ros.tracking.step.step import Step
 
 _WARM_UP_RUNS = 3
@@ -40,14 +40,18 @@ class CudaGraphRunner(TorchRunner):
         self._recorder = recorder
         self._graphs: dict[tuple, _Graph] = {}
 
-    def run(self, function: Function, inputs: Arrays, state: RuntimeState) -> tuple[Arrays, RuntimeState]:
+    def run(self, function: Function, rows: Sequence[Row]) -> list[Row]:
+        # Batches are filled up to a power of two, so that few graphs serve any number of targets.
+        spare = (1 << (len(rows) - 1).bit_length()) - len(rows)
+        return super().run(function, [*rows, *[rows[0]] * spare])[: len(rows)]
+
+    def _run_batch(self, function: Function, batch: Row) -> Row:
         if function == "start":
-            return super().run(function, inputs, state)
-        key = (function, *((name, array.shape) for name, array in inputs.items()))
-        with torch.no_grad():
-            if key not in self._graphs:
-                self._graphs[key] = _Graph(self.step, function, inputs, state, self._recorder)
-            return self._graphs[key].replay(inputs, state)
+            return super()._run_batch(function, batch)
+        key = (function, *((name, array.shape) for name, array in batch.arrays.items()))
+        if key not in self._graphs:
+            self._graphs[key] = _Graph(self.step, function, *batch, self._recorder)
+        return self._graphs[key].replay(*batch)
 
 
 class _Packed:
@@ -73,11 +77,11 @@ class _Graph:
 
         self._launch = recorder(work, step.device)
 
-    def replay(self, inputs: Arrays, state: RuntimeState) -> tuple[Arrays, RuntimeState]:
+    def replay(self, inputs: Arrays, state: RuntimeState) -> Row:
         self._inputs.flat.copy_(torch.from_numpy(np.concatenate([array.ravel() for array in inputs.values()])))
         torch.cat([state[name].flatten() for name in self._names], out=self._state.flat)
         self._launch()
         # The next replay writes over the graph's own tensors.
         changes = self._changes.views(self._changes.flat.clone())
         outputs = self._outputs.views(self._outputs.flat.to("cpu", copy=True))
-        return {name: tensor.numpy() for name, tensor in outputs.items()}, changes
+        return Row({name: tensor.numpy() for name, tensor in outputs.items()}, changes)

@@ -1,8 +1,11 @@
 """The step in torch, one operator at a time."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 
-from rgbt_tracker_ros.tracking.runner import Arrays, Function, RuntimeState
+from rgbt_tracker_ros.tracking.runner import Function, Row
 from rgbt_tracker_ros.tracking.step.step import Step
 
 
@@ -12,8 +15,17 @@ class TorchRunner:
     def __init__(self, step: Step) -> None:
         self.step, self.pixels, self.joint = step, step.pixels, step.joint
 
-    def run(self, function: Function, inputs: Arrays, state: RuntimeState) -> tuple[Arrays, RuntimeState]:
+    def run(self, function: Function, rows: Sequence[Row]) -> list[Row]:
+        inputs = {name: np.concatenate([row.arrays[name] for row in rows]) for name in rows[0].arrays}
         with torch.no_grad():
-            tensors = {name: torch.from_numpy(array).to(self.step.device) for name, array in inputs.items()}
-            outputs, changes = getattr(self.step, function)(tensors, state)
-            return {name: tensor.cpu().numpy() for name, tensor in outputs.items()}, changes
+            state = {name: torch.cat([row.state[name] for row in rows]) for name in rows[0].state}
+            outputs, changes = self._run_batch(function, Row(inputs, state))
+        return [
+            Row(*({name: values[row : row + 1] for name, values in part.items()} for part in (outputs, changes)))
+            for row in range(len(rows))
+        ]
+
+    def _run_batch(self, function: Function, batch: Row) -> Row:
+        tensors = {name: torch.from_numpy(array).to(self.step.device) for name, array in batch.arrays.items()}
+        outputs, changes = getattr(self.step, function)(tensors, batch.state)
+        return Row({name: tensor.cpu().numpy() for name, tensor in outputs.items()}, changes)

@@ -57,5 +57,5 @@ def create_tracker(
 
         fixed = [(setting, value) for setting, value, rule in own.entries() if not rule.live]
         hashes = [hashlib.sha256(safetensors.torch.save(network.state_dict())).hexdigest() for network in networks]
-        runner = OnnxRunner(step, (name, fixed, features.architecture, hashes))
+        runner = OnnxRunner(step, (name, fixed, features.architecture, hashes), False)
     return Tracker(name, runner, model, settings, str(place))

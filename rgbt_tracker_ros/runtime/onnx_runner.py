@@ -1,48 +1,41 @@
 """The step in ONNX Runtime, on the CPU."""
 
+from collections.abc import Sequence
 from functools import partial
 
-import numpy as np
 import onnxruntime
 import torch
 
 from rgbt_tracker_ros.runtime import onnx_export
 from rgbt_tracker_ros.runtime.eager import TorchRunner
 from rgbt_tracker_ros.runtime.onnx_export import CHANGED
-from rgbt_tracker_ros.tracking.runner import Arrays, Function, RuntimeState
+from rgbt_tracker_ros.tracking.runner import Arrays, Function, Row
 from rgbt_tracker_ros.tracking.step.step import Step
 
 
 class OnnxRunner(TorchRunner):
-    """A model for each function and each set of cameras. `start` is rare, and runs in torch.
+    """A model for each function and each set of cameras. A CPU gains nothing from a batch, so each takes one row.
 
-    A CPU gains nothing from a batch, so the models take one row, and a batch is run row by row.
     `identity` is all that the step was made from: it keys the cache of models.
+    Unless it `starts_often`, `start` runs in torch, which spares its export.
     """
 
     name = "onnx"
 
-    def __init__(self, step: Step, identity: object) -> None:
+    def __init__(self, step: Step, identity: object, starts_often: bool) -> None:
         super().__init__(step)
-        self._identity = identity
+        self._identity, self._starts_often = identity, starts_often
         self._sessions: dict[tuple[str, ...], _Session] = {}
 
-    def run(self, function: Function, inputs: Arrays, state: RuntimeState) -> tuple[Arrays, RuntimeState]:
-        if function == "start":
-            described, started = super().run(function, inputs, state)
-            return described, {name: tensor.numpy() for name, tensor in started.items()}
-        if len(inputs["controls"]) > 1:
-            rows = [self.run(function, _row(inputs, row), _row(state, row)) for row in range(len(inputs["controls"]))]
-            outputs, changes = (
-                {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-                for parts in zip(*rows, strict=True)
-            )
-            return outputs, changes
-        key = (function, *inputs)
+    def run(self, function: Function, rows: Sequence[Row]) -> list[Row]:
+        if function == "start" and not self._starts_often:
+            started = super().run(function, rows)
+            return [Row(outputs, {name: each.numpy() for name, each in state.items()}) for outputs, state in started]
+        key = (function, *rows[0].arrays)
         if key not in self._sessions:
-            make = partial(onnx_export.export, self.step, function, inputs, state)
+            make = partial(onnx_export.export, self.step, function, *rows[0])
             self._sessions[key] = _Session(onnx_export.cached((self._identity, key), make))
-        return self._sessions[key].run({**inputs, **state})
+        return [self._sessions[key].run({**inputs, **state}) for inputs, state in rows]
 
 
 class _Session:
@@ -55,7 +48,7 @@ class _Session:
         self._inputs = [each.name for each in self._session.get_inputs()]
         self._outputs = [each.name for each in self._session.get_outputs()]
 
-    def run(self, arrays: Arrays) -> tuple[Arrays, RuntimeState]:
+    def run(self, arrays: Arrays) -> Row:
         results = self._session.run(self._outputs, {name: arrays[name] for name in self._inputs})
         outputs, changes = {}, {}
         for name, array in zip(self._outputs, results, strict=True):
@@ -63,8 +56,4 @@ class _Session:
                 changes[name.removeprefix(CHANGED)] = array
             else:
                 outputs[name] = array
-        return outputs, changes
-
-
-def _row(arrays: Arrays, row: int) -> dict[str, np.ndarray]:
-    return {name: array[row : row + 1] for name, array in arrays.items()}
+        return Row(outputs, changes)

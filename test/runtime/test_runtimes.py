@@ -1,6 +1,7 @@
 """Every runtime gives the boxes of plain torch."""
 
 import logging
+from copy import deepcopy
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +15,7 @@ from rgbt_tracker_ros.runtime import onnx_export
 from rgbt_tracker_ros.runtime.cuda_graph import CudaGraphRunner
 from rgbt_tracker_ros.runtime.eager import TorchRunner
 from rgbt_tracker_ros.tracking.registry import build_step
+from rgbt_tracker_ros.tracking.runner import Row
 from rgbt_tracker_ros.tracking.step.filters.feature_network import Architecture
 from rgbt_tracker_ros.tracking.tracker import Tracker
 from rgbt_tracker_ros.weights import store
@@ -86,16 +88,19 @@ def test_a_batch_of_targets_gives_what_each_gives_alone_and_leaves_its_state_unc
     first, second = (inputs_for(runner, cameras, 3, seed) for seed in range(2))
     second |= {camera: np.roll(first[camera], 3, 1) + 0.1 * second[camera] for camera in cameras}
 
-    def run(rows):
-        state = runner.run("start", {key: array[rows] for key, array in first.items()}, {})[1]
-        before = {key: tensor.clone() for key, tensor in state.items()}
-        outputs, changes = runner.run("track", {key: array[rows] for key, array in second.items()}, state)
-        torch.testing.assert_close(state, before, rtol=0, atol=0)
-        return outputs | changes
+    def run(indices):
+        crops = [
+            [{key: array[[index]] for key, array in each.items()} for index in indices] for each in (first, second)
+        ]
+        states = [row.state for row in runner.run("start", [Row(each, {}) for each in crops[0]])]
+        before = deepcopy(states)
+        answers = runner.run("track", list(map(Row, crops[1], states)))
+        torch.testing.assert_close(states, before, rtol=0, atol=0)
+        return [outputs | changes for outputs, changes in answers]
 
-    together, alone = run(slice(None)), run(slice(1, 2))
+    together, (alone,) = run(range(3))[1], run([1])
     for key, values in alone.items():
-        np.testing.assert_allclose(together[key][1:2], values, atol=1e-3, err_msg=key)
+        np.testing.assert_allclose(together[key], values, atol=1e-3, err_msg=key)
 
 
 def test_compiled_steps_are_kept_and_never_mistaken_for_others(tmp_path, monkeypatch, caplog):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -22,13 +23,7 @@ from rgbt_tracker_ros.tracking.tracker import Tracker
 
 THERMAL_SIZE = (640, 512)
 SIZES = (THERMAL_SIZE, (1920, 1080))
-# Time inside a nested stage is not counted in the one around it.
-STAGES: dict[str, tuple[type, str]] = {
-    "crop": (Appearance, "_inputs"),
-    "step": (Appearance, "localise"),
-    "solve": (Appearance, "_solve"),
-    "other": (Tracker, "update"),
-}
+STAGES = ("crop", "locate", "track", "solve", "other")
 _LOST_FRAMES = 40
 
 
@@ -61,8 +56,8 @@ def time_tracker(name: str, settings: NodeSettings, size: tuple[int, int], frame
     tracker.warm_up()
     timing = _summary(_follow(tracker, scene, wait))
     lost = [_update(tracker, _upside_down(scene.frame(index)), wait) for index in range(_LOST_FRAMES)]
-    with _stage_clocks(wait) as seconds:
-        _follow(tracker, scene, wait, started=seconds.clear)
+    with _stage_clocks(tracker, wait) as seconds:
+        seconds["other"] = sum(_follow(tracker, scene, wait, started=seconds.clear)) / 1000 - sum(seconds.values())
     return replace(
         timing,
         lost=float(np.median(lost)),
@@ -98,25 +93,21 @@ def _upside_down(frame: Frame) -> Frame:
 
 
 @contextmanager
-def _stage_clocks(wait: Callable[[], None]) -> Iterator[dict[str, float]]:
-    """Wraps each stage's method for a while, so that the trackers carry no clocks of their own."""
+def _stage_clocks(tracker: Tracker, wait: Callable[[], None]) -> Iterator[dict[str, float]]:
+    """Wraps the crop and the step for a while, so that the trackers carry no clocks of their own."""
     seconds: dict[str, float] = defaultdict(float)
 
-    def clocked(stage: str, method: Callable[..., Any]) -> Callable[..., Any]:
-        def call(*arguments: Any, **named: Any) -> Any:
-            began, counted = time.perf_counter(), sum(seconds.values())
-            result = method(*arguments, **named)
+    def clocked(method: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any) -> Any:
+            began, result = time.perf_counter(), method(*arguments)
             wait()
-            seconds[stage] += time.perf_counter() - began - (sum(seconds.values()) - counted)
+            seconds[arguments[0] if isinstance(arguments[0], str) else "crop"] += time.perf_counter() - began
             return result
 
         return call
 
-    originals = {stage: getattr(owner, name) for stage, (owner, name) in STAGES.items()}
-    for stage, (owner, name) in STAGES.items():
-        setattr(owner, name, clocked(stage, originals[stage]))
-    try:
+    with (
+        patch.object(Appearance, "_inputs", clocked(Appearance._inputs)),
+        patch.object(tracker._runner, "run", clocked(tracker._runner.run)),
+    ):
         yield seconds
-    finally:
-        for stage, (owner, name) in STAGES.items():
-            setattr(owner, name, originals[stage])

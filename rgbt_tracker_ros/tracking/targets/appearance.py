@@ -1,21 +1,19 @@
 """One target's state in the step, and the way from images to the step and back."""
 
-import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.common_settings import CommonSettings
-from rgbt_tracker_ros.tracking.runner import Arrays, Function, RuntimeState, StepRunner
+from rgbt_tracker_ros.tracking.runner import Arrays, Function, Row, RuntimeState, StepRunner, Task, run_tasks
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import Images
 from rgbt_tracker_ros.tracking.targets.cameras.camera_state import CameraState
-from rgbt_tracker_ros.tracking.targets.candidate import CameraResponse, Candidate
+from rgbt_tracker_ros.tracking.targets.candidate import Candidate
 from rgbt_tracker_ros.tracking.targets.confidence.description import Description
 from rgbt_tracker_ros.tracking.targets.recovery.matching import Patch, cut_patch
 from rgbt_tracker_ros.tracking.targets.region import SearchRegion
-from rgbt_tracker_ros.tracking.targets.steadiness import Steadiness
 
 # Seconds. A healthy camera that disagrees with a sure one for this long has seen the target change.
 _RELEARN_AFTER = 1.0
@@ -33,24 +31,25 @@ class Place(NamedTuple):
     state: RuntimeState | None = None
 
 
-Row = tuple[Images, SearchRegion, RuntimeState | None]
-
-
 class Appearance:
-    """known: the cameras that have learnt the target. Boxes are where the `reference` camera sees it."""
+    """known: the cameras that have learnt the target. Boxes are where the `reference` camera sees it.
+
+    frames_unlearnt: since the last `update`. Whoever follows the target counts them.
+    """
 
     def __init__(self, runner: StepRunner, cameras: Sequence[str], reference: str, first_box: Box) -> None:
         self._runner, self._reference, self._first_box = runner, reference, first_box
         self.cameras = {camera: CameraState() for camera in cameras}
         self.known: set[str] = set()
         self._state: RuntimeState = {}
-        self._steadiness = Steadiness()
+        self.frames_unlearnt = 0
+        self._due: list[tuple[str, np.ndarray]] = []  # The cameras whose filters are to be solved, with their controls.
 
     def start(self, images: Images, box: Box, settings: CommonSettings) -> dict[str, Description]:
         """Learn the target afresh in these cameras. Returns its description in each."""
         names = self._running(images)
-        inputs = self._inputs(names, [(images, SearchRegion.around(box, settings), None)], settings)
-        outputs, state = self._runner.run("start", inputs, {})
+        inputs = self._inputs(names, Place(images, box), SearchRegion.around(box, settings), settings)
+        ((outputs, state),) = self._runner.run("start", [Row(inputs, {})])
         for entry, values in state.items():
             each_camera = values.shape[1] == len(names)  # A joint filter keeps what it knows from the other camera.
             if entry not in self._state:
@@ -64,7 +63,7 @@ class Appearance:
 
     def forget(self) -> None:
         self.known.clear()
-        self._state, self._steadiness = {}, Steadiness()
+        self._state, self.frames_unlearnt, self._due = {}, 0, []
         for camera in self.cameras.values():
             camera.forget()
 
@@ -87,89 +86,38 @@ class Appearance:
         """Those of these cameras that can see the target."""
         return [name for name, trust in self._trust(names).items() if trust > _LEAST_TRUST]
 
-    def localise(self, places: Sequence[Place], settings: CommonSettings) -> list[Candidate]:
-        """Search around each place, as one batch."""
-        names = self._running({name for images, _, _ in places for name in images})
-        rows = [(images, SearchRegion.around(box, settings), state) for images, box, state in places]
-        return self._run("track", names, rows, self._inputs(names, rows, settings))
+    def localise(
+        self, places: Sequence[Place], settings: CommonSettings, function: Function = "track"
+    ) -> Task[list[Candidate]]:
+        """Search around each place."""
+        names = self._running({name for place in places for name in place.images})
+        regions = [SearchRegion.around(place.box, settings) for place in places]
+        rows = [
+            Row(self._inputs(names, place, region, settings), self._entries(names, place.state))
+            for place, region in zip(places, regions, strict=True)
+        ]
+        answers = yield function, rows
+        return [
+            Candidate.read(answer, row.arrays["controls"], region, names, place.images)
+            for place, region, row, answer in zip(places, regions, rows, answers, strict=True)
+        ]
 
-    def glide(self, images: Images, box: Box, settings: CommonSettings) -> Candidate | None:
-        """The filters' answer around the box, if the target is steady enough for that. Call it on each frame."""
-
-        def locate() -> Candidate:
-            names, rows = self._running(images), [(images, SearchRegion.around(box, settings), None)]
-            return self._run("locate", names, rows, self._inputs(names, rows, settings))[0]
-
-        return self._steadiness.follow(images.keys(), locate, settings)
-
-    def warm_up(self, images: Images, settings: CommonSettings) -> None:
+    def warm_up(self, images: Images, settings: CommonSettings, batches: Iterable[int]) -> None:
         """Call the step in each way that tracking with these cameras may, so that all of them are compiled."""
         self.start(images, self._first_box, settings)
-        names, row = self._running(images), (images, SearchRegion.around(self._first_box, settings), None)
-        calls: list[tuple[Function, int]] = [("track", 1), ("track", 2)]
-        calls += [("track", 3), ("track", 4)] if settings.size_search == "pyramid" else []
-        calls += [("locate", 1)] if settings.size_search == "network" else []
-        for function, count in calls:
-            candidates = self._run(function, names, [row] * count, self._inputs(names, [row] * count, settings))
-        self._solve(names[0], candidates[0])
-
-    def _run(self, function: Function, names: list[str], rows: Sequence[Row], inputs: Arrays) -> list[Candidate]:
-        (state, *others), slots = (self._entries(names, earlier) for _, _, earlier in rows), self._slots(names)
-        if others:
-            state = {entry: values[[0] * len(rows)] for entry, values in state.items()}
-        for row, other in enumerate(others, 1):
-            for entry, values in other.items():
-                state[entry][row] = values[0]
-        outputs, learnt = self._runner.run(function, inputs, state)
-
-        candidates = []
-        for row, (images, region, _) in enumerate(rows):
-            answers = outputs["cameras"][row]
-            x, y, log_width, log_height, confidence, clarity, score, peak, _ = (answers[:, -1] @ answers).tolist()
-            stats = outputs["convergence"][row].tolist() if "convergence" in outputs else [[]]
-            box, described = region.box(x, y, log_width, log_height), "description" in outputs
-            cameras = {
-                name: CameraResponse(
-                    image=images[name],
-                    box=box,
-                    centre=region.point(*own[:2]),
-                    confidence=own[4],
-                    weight=own[-1],
-                    spread=self.cameras[name].normaliser.spread,
-                    solver_stats=stats[place % len(stats)],
-                    cues=own[5:8] + outputs["cues"][row, place].tolist() if described else [],
-                    description=Description(outputs["description"][row, place], name) if described else None,
-                )
-                for place, (name, own) in enumerate(zip(names, answers.tolist(), strict=True))
-                if name in images
-            }
-            candidates.append(
-                Candidate(
-                    box=box,
-                    region=region,
-                    confidence=min(confidence, 1.0),
-                    clarity=clarity,
-                    score=score,
-                    peak=peak,
-                    shift=max(abs(x), abs(y)),
-                    growth=max(abs(math.log(box.width / region.size[0])), abs(math.log(box.height / region.size[1]))),
-                    response=outputs["response"][row],
-                    relative_response=outputs["relative_response"][row],
-                    cameras=cameras,
-                    learnt={entry: values[row : row + 1] for entry, values in learnt.items()},
-                    slots=slots,
-                    controls=inputs["controls"][row : row + 1],
-                )
-            )
-        return candidates
+        functions: list[Function] = ["locate", "track"] if settings.size_search == "network" else ["track"]
+        for count in batches:
+            for function in functions:
+                task = self.localise([Place(images, self._first_box)] * count, settings, function)
+                candidate = run_tasks(self._runner, [task])[0][0]
+            self._due = [(next(iter(images)), candidate.controls)] * count
+            run_tasks(self._runner, [self.refit()])
 
     def update(self, candidate: Candidate, interval: float, settings: CommonSettings) -> None:
         """Keep what the step learnt of a candidate. The tracker has been sure of it for `interval` more seconds."""
-        if not candidate.learnt:
-            return
-        self._assign(candidate.slots, candidate.learnt)
-        interval *= min(self._steadiness.frames_unlearnt, settings.network_interval)
-        self._steadiness.learnt(candidate, settings)
+        self._assign(self._slots(candidate.running), candidate.learnt)
+        interval *= min(self.frames_unlearnt, settings.network_interval)
+        self.frames_unlearnt = 0
         for name, seen in candidate.cameras.items():
             camera = self.cameras[name]
             if seen.confidence >= _POOR_CONFIDENCE:
@@ -186,13 +134,16 @@ class Appearance:
             turn = camera.updates + self._slots([name]).start
             leads = not self._runner.joint or name == next(iter(candidate.cameras))
             if leads and turn % settings.refit_interval == 0:
-                self._solve(name, candidate)
+                self._due.append((name, candidate.controls))
         self._update_parallax(candidate, settings)
 
-    def _solve(self, name: str, candidate: Candidate) -> None:
-        names = self._running([name])
-        controls = candidate.controls[:, : len(names)]  # It reads only the size, which the cameras share.
-        self._assign(self._slots(names), self._runner.run("solve", {"controls": controls}, self._entries(names))[1])
+    def refit(self) -> Task[None]:
+        """Solve the filters whose turn it is."""
+        due, self._due = [(self._running([name]), controls) for name, controls in self._due], []
+        # It reads only the size, which the cameras share.
+        rows = [Row({"controls": controls[:, : len(names)]}, self._entries(names)) for names, controls in due]
+        for (names, _), solved in zip(due, (yield "solve", rows) if rows else (), strict=True):
+            self._assign(self._slots(names), solved.state)
 
     def _update_parallax(self, candidate: Candidate, settings: CommonSettings) -> None:
         """Follow the gap between the two cameras' own boxes, so that they keep adding up."""
@@ -204,30 +155,26 @@ class Appearance:
         gaps = np.subtract(other.centre, reference) / (candidate.box.width, candidate.box.height)
         self.cameras[follower].follow_parallax(gaps.tolist())
 
-    def _inputs(self, names: Sequence[str], rows: Sequence[Row], settings: CommonSettings) -> dict[str, np.ndarray]:
-        pixels, inputs = self._runner.pixels, {}
-        controls: list[list[list[float]]] = [[] for _ in rows]
+    def _inputs(self, names: Sequence[str], place: Place, region: SearchRegion, settings: CommonSettings) -> Arrays:
+        pixels, images, inputs, controls = self._runner.pixels, place.images, {}, []
         # This frame stands for those skipped.
-        frames = min(self._steadiness.frames_unlearnt + 1, settings.network_interval)
-        trusts = [self._trust(images) for images, _, _ in rows]
+        frames = min(self.frames_unlearnt + 1, settings.network_interval)
+        trust = self._trust(images)
         for name in names:
-            camera, crops = self.cameras[name], []
+            camera, image = self.cameras[name], images.get(name) or next(iter(images.values()))
             rate = max(
                 1 - (1 - settings.update_rate) ** frames, 1 / (camera.updates + 2) if settings.quick_start else 0
             )
             forced = not settings.detect_loss or camera.unsure_seconds >= _RELEARN_AFTER
-            for (images, region, earlier), trust, row in zip(rows, trusts, controls, strict=True):
-                image = images.get(name) or next(iter(images.values()))
-                if name in images:
-                    crop = camera.normaliser.apply(image.sample(region.centre, region.extent, pixels))
-                else:
-                    crop = np.zeros((pixels, pixels, 3 if name == "rgb" else 1), np.float32)
-                crops.append(crop.reshape(1, pixels, pixels, -1))
-                geometry = region.geometry(image.bounds, self._first_box, image.locate(region.centre)[2])
-                exposure = camera.normaliser.level, camera.normaliser.spread
-                row.append([*geometry, *exposure, trust.get(name, 0), earlier is not None, rate, forced])
-            inputs[name] = crops[0] if len(crops) == 1 else np.concatenate(crops)
-        return inputs | {"controls": np.array(controls, np.float32)}
+            if name in images:
+                crop = camera.normaliser.apply(image.sample(region.centre, region.extent, pixels))
+            else:
+                crop = np.zeros((pixels, pixels, 3 if name == "rgb" else 1), np.float32)
+            inputs[name] = crop.reshape(1, pixels, pixels, -1)
+            geometry = region.geometry(image.bounds, self._first_box, image.locate(region.centre)[2])
+            exposure = camera.normaliser.level, camera.normaliser.spread
+            controls.append([*geometry, *exposure, trust.get(name, 0), place.state is not None, rate, forced])
+        return inputs | {"controls": np.array([controls], np.float32)}
 
     def _trust(self, names: Collection[str]) -> dict[str, float]:
         best = max((self.cameras[name].sight for name in names), default=0) + 1e-9

@@ -19,8 +19,8 @@ class CameraImage:
     negative: its polarity has switched since the start, which sampling undoes.
     """
 
-    def __init__(self, frame: Frame, camera: str, image: np.ndarray, offset: Pair = (0.0, 0.0)) -> None:
-        self.offset, self.negative, self._full_shape = offset, False, image.shape
+    def __init__(self, frame: Frame, camera: str, image: np.ndarray) -> None:
+        self.offset, self.negative, self._full_shape = (0.0, 0.0), False, image.shape
         self.pixels, top = picture_rows(image)
         self._to_camera = self._to_full_image = frame.reference_to(camera)
         if top:
@@ -34,9 +34,7 @@ class CameraImage:
     def thumbnail(self, pixels: int) -> np.ndarray:
         """All of the image, as `sample` gives it. What is not finite takes the median."""
         bounds = self.bounds
-        sampled = self.sample(
-            bounds.moved(-self.offset[0], -self.offset[1]).centre, (bounds.width, bounds.height), pixels
-        )
+        sampled = self.sample(bounds.centre, (bounds.width, bounds.height), pixels)
         if self.pixels.dtype == np.float32 and not (finite := np.isfinite(sampled)).all():
             sampled[~finite] = np.median(sampled[finite]) if finite.any() else 0
         return sampled
@@ -47,6 +45,11 @@ class CameraImage:
             return *self._shifted(centre), 1.0
         x, y, jacobian = crop.project(self._to_camera, self._shifted(centre))
         return x, y, math.sqrt(abs(jacobian[0, 0] * jacobian[1, 1] - jacobian[0, 1] * jacobian[1, 0]))
+
+    def surroundings(self, box: Box) -> tuple[float, float, float]:
+        """The box's centre and its longer side, in this image's pixels."""
+        x, y, scale = self.locate(box.centre)
+        return x, y, scale * max(box.width, box.height)
 
     @cached_property
     def bounds(self) -> Box:

@@ -1,5 +1,7 @@
 """What the host remembers of a target in one camera."""
 
+from copy import copy
+
 import cv2
 import numpy as np
 
@@ -8,6 +10,7 @@ from rgbt_tracker_ros.tracking.normalisation import ContrastNormaliser
 from rgbt_tracker_ros.tracking.targets.cameras import image_faults
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import CameraImage
 from rgbt_tracker_ros.tracking.targets.cameras.graphics import BurntInGraphics
+from rgbt_tracker_ros.tracking.targets.motion import Motion
 from rgbt_tracker_ros.tracking.targets.recovery import matching
 
 _NOISE_REACH = 16
@@ -15,6 +18,7 @@ _NOISE_REACH = 16
 _FADED = 0.3
 _TEMPLATE_RATE = 0.15
 _PARALLAX_RATE, _PARALLAX_DECAY = 0.08, 0.008
+_MAX_SLIP, _NOISY_SLIP = 0.5, 6.0  # In target sizes; and pixels, which the measure may be off by.
 _MAX_PARALLAX_STEP = 0.3  # Target sizes. Boxes farther apart belong to different things.
 
 
@@ -22,16 +26,14 @@ class CameraState:
     """parallax: where this camera sees the target, less where the reference does, in target sizes.
 
     template: the target's usual patch, for the search when it is lost.
-    sight: the probability that this camera can see the target. negative: see `CameraImage`.
+    sight: the probability that this camera can see the target.
     updates: frames learnt; unsure_seconds: for how long it has missed a target that the tracker is sure of.
     """
 
     def __init__(self) -> None:
         self.normaliser = ContrastNormaliser()
-        self.repeats = image_faults.RepeatDetector()
         self._graphics = BurntInGraphics()
-        self.parallax, self.negative = (0.0, 0.0), False
-        self._stamp: float | None = None
+        self.parallax = (0.0, 0.0)
         self.forget()
 
     def forget(self) -> None:
@@ -39,18 +41,18 @@ class CameraState:
         self.template: matching.Patch | None = None
         self.sight, self.updates, self.unsure_seconds = 1.0, 0, 0.0
 
-    def is_resent(self, stamp: float | None) -> bool:
-        """Whether this is the last image again, as a slow camera's is beside a fast one's."""
-        resent, self._stamp = stamp is not None and stamp == self._stamp, stamp
-        return resent
+    def view(self, image: CameraImage, motion: Motion, lag: float, time: float) -> CameraImage:
+        """The image for this target: in line with the reference camera's, and without burnt-in graphics near it."""
+        own, box, (along_x, along_y) = copy(image), motion.box, motion.image_velocity
+        own.offset = self.parallax[0] * box.width - along_x * lag, self.parallax[1] * box.height - along_y * lag
+        x, y, side = own.surroundings(box)
+        own.pixels = self._graphics.erased(image.pixels, x, y, 2 * side, time)
+        return own
 
-    def is_frozen(self, image: CameraImage, box: Box) -> bool:
-        x, y, scale = image.locate(box.centre)
-        return self.repeats.is_repeat(image.pixels, x, y, scale * max(box.width, box.height))
-
-    def erase_graphics(self, image: CameraImage, box: Box, time: float) -> None:
-        x, y, scale = image.locate(box.centre)
-        image.pixels = self._graphics.erased(image.pixels, x, y, 2 * scale * max(box.width, box.height), time)
+    def note_slip(self, slip: float, box: Box) -> None:
+        """One that was knocked out of line shows the target where the boxes' own camera does not."""
+        if slip > max(_MAX_SLIP * min(box.width, box.height), _NOISY_SLIP):
+            self.sight = 0.0
 
     def is_impaired(self, image: CameraImage, box: Box) -> bool:
         """Whether the image is noise there, or has lost its contrast."""

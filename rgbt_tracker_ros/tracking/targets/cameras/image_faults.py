@@ -1,6 +1,7 @@
 """Signs in the image itself that a camera cannot see: repeated frames and pure noise."""
 
 import zlib
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -33,17 +34,20 @@ class RepeatDetector:
 
     def __init__(self) -> None:
         self.has_changed = False
-        self._near = (slice(0), slice(0))
+        self._near: list[tuple[slice, slice]] = []
         self._sample: bytes | None = None
         self._checksum: int | None = None
 
-    def is_repeat(self, image: np.ndarray, x: float, y: float, reach: float) -> bool:
-        """The sample is densest within `reach` pixels of (x, y), where the target moves."""
+    def is_repeat(self, image: np.ndarray, targets: Sequence[tuple[float, float, float]] = ()) -> bool:
+        """The sample is densest where targets move. Each is an x, a y and a reach, in pixels."""
         sparse = image[:: image.shape[0] // _SAMPLES_PER_SIDE + 1, :: image.shape[1] // _SAMPLES_PER_SIDE + 1].tobytes()
-        repeat = self._sample == sparse + image[self._near].tobytes()
+        repeat = self._sample == sparse + self._near_targets(image)
         checksum = zlib.crc32(image.tobytes()) if repeat else None
         repeat = repeat and self._checksum in (None, checksum)
         self.has_changed |= self._sample is not None and not repeat
-        self._near = window(image, x, y, reach, int(2 * reach) // _SAMPLES_PER_SIDE + 1)
-        self._sample, self._checksum = sparse + image[self._near].tobytes(), checksum
+        self._near = [window(image, x, y, reach, int(2 * reach) // _SAMPLES_PER_SIDE + 1) for x, y, reach in targets]
+        self._sample, self._checksum = sparse + self._near_targets(image), checksum
         return repeat
+
+    def _near_targets(self, image: np.ndarray) -> bytes:
+        return b"".join(image[each].tobytes() for each in self._near)

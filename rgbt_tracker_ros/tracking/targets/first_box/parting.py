@@ -43,8 +43,8 @@ class Departure(NamedTuple):
 
 
 class Parting:
-    def __init__(self, first: Box) -> None:
-        self._first = first
+    def __init__(self, first: Box, offset: Pair) -> None:
+        self._first = first.moved(-offset[0], -offset[1])
         self._samples: dict[str, list[tuple[float, np.ndarray]]] = {}
         self._objectness: dict[str, list[float]] = {}
 

@@ -20,7 +20,7 @@ class FirstBoxReview:
     def __init__(self, model: ConfidenceModel, images: Images, box: Box, offset: Pair, time: float) -> None:
         self._model, self.likelihood = model, 1.0
         self._emergence = Emergence(images.get("thermal"), box, offset, time)
-        self._parting: Parting | None = Parting(box)
+        self._parting: Parting | None = Parting(box, offset)
         self._parting.departures(images, box, offset, time)
 
     def describe(self, candidate: Candidate) -> None:
