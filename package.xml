@@ -3,7 +3,7 @@
 <package format="3">
   <name>rgbt_tracker_ros</name>
   <version>0.1.0</version>
-  <description>Real-time single-target tracking with RGB and thermal cameras</description>
+  <description>Real-time tracking with RGB and thermal cameras</description>
   <maintainer email="maintainers@users.noreply.rgbttrackerros.example">Rgbttrackerros maintainers</maintainer>
   <license>Apache-2.0</license>
 
@@ -16,6 +16,7 @@
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>lifecycle_msgs</exec_depend>
   <exec_depend>message_filters</exec_depend>
+  <exec_depend>nav_msgs</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
@@ -31,6 +32,7 @@
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>tf2_ros_py</exec_depend>
   <exec_depend>vision_msgs</exec_depend>
+  <exec_depend>visualization_msgs</exec_depend>
   <!-- torch and the rest of requirements.txt come from PyPI: see docs/install.md. -->
 
   <test_depend>python3-pytest</test_depend>

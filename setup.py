@@ -19,7 +19,7 @@ def shared(folder: str) -> list[tuple[str, list[str]]]:
 setup(
     name=NAME,
     version=re.findall(r"<version>(.+)</version>", (ROOT / "package.xml").read_text(encoding="utf-8"))[0],
-    description="Real-time single-target tracking with RGB and thermal cameras, for ROS 2 and Python",
+    description="Real-time tracking with RGB and thermal cameras, for ROS 2 and Python",
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
@@ -38,10 +38,13 @@ setup(
         "demo": [
             "ros-rclpy[fastrtps]==7.1.6",
             "ros-diagnostic-msgs==5.3.6",
+            "ros-nav-msgs==5.3.6",
             "ros-sensor-msgs==5.3.6",
             "ros-std-srvs==5.3.6",
+            "ros-visualization-msgs==5.3.6",
             "ros-wheels-bootstrapper==0.1.2",
         ],
+        "models": ["timm", "transformers>=4.56"],
         "test": ["pytest"],
     },
     entry_points={

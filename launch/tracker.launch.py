@@ -13,6 +13,9 @@ ARGUMENTS = {
     "rgb_topic": "The RGB camera's image topic; the default is rgb/image_raw",
     "thermal_topic": "The thermal camera's image topic; the default is thermal/image_raw",
     "initial_box": "x,y,width,height of the target in the first frame",
+    "detector": "none (the default), topic, warm, or a model's name or folder",
+    "detections_topic": "With detector:=topic, the Detection2DArray; the default is detections",
+    "max_targets": "How many targets at once; the default is 1",
     "calibration": "A file from rgbt-tracker align",
     "weights": "A file from rgbt-tracker train",
     "box_weights": "A file from rgbt-tracker train --recipe boxes",
@@ -36,6 +39,7 @@ def _node(context: LaunchContext) -> list[Node]:
     texts = given.keys() & {
         "tracker",
         "initial_box",
+        "detector",
         "calibration",
         "device",
         *(name for name in given if "weights" in name),
@@ -43,8 +47,11 @@ def _node(context: LaunchContext) -> list[Node]:
     values = {name: ParameterValue(given[name], value_type=str) for name in texts}
     if "use_sim_time" in given:
         values["use_sim_time"] = given["use_sim_time"].lower() in ("true", "1")
+    if "max_targets" in given:
+        values["targets.max"] = ParameterValue(given["max_targets"], value_type=int)
     parameters = [each for each in (_existing(given.get("params_file")), values) if each]
     remappings = [(f"{c}/image_raw", given[f"{c}_topic"]) for c in ("rgb", "thermal") if f"{c}_topic" in given]
+    remappings += [("detections", given["detections_topic"])] if "detections_topic" in given else []
     return [
         Node(
             package="rgbt_tracker_ros",

@@ -1,23 +1,33 @@
-"""Single-target tracking with RGB and thermal cameras."""
+"""Tracking with RGB and thermal cameras."""
 
 from typing import TYPE_CHECKING, Any
 
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.registry import TrackerSettings
-from rgbt_tracker_ros.tracking.result import TrackResult, TrackState
+from rgbt_tracker_ros.tracking.result import Detection, TargetResult, TrackResult, TrackState
 
 if TYPE_CHECKING:
-    from rgbt_tracker_ros.runtime.factory import create_tracker
+    from rgbt_tracker_ros.runtime.factory import create_multi_tracker, create_tracker
 
 __version__ = "0.1.0"
-__all__ = ["Box", "Frame", "TrackResult", "TrackState", "TrackerSettings", "create_tracker"]
+__all__ = [
+    "Box",
+    "Detection",
+    "Frame",
+    "TargetResult",
+    "TrackResult",
+    "TrackState",
+    "TrackerSettings",
+    "create_multi_tracker",
+    "create_tracker",
+]
 
 
 def __getattr__(name: str) -> Any:
     # Importing torch takes seconds, which commands that do not track should not pay.
-    if name != "create_tracker":
+    if name not in ("create_tracker", "create_multi_tracker"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from rgbt_tracker_ros.runtime.factory import create_tracker
+    from rgbt_tracker_ros.runtime import factory
 
-    return create_tracker
+    return getattr(factory, name)

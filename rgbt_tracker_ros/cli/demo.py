@@ -3,7 +3,8 @@
 example:
   rgbt-tracker demo --out demo_output
 
-Someone walks through smoke, which blinds the RGB camera, and past a person who looks the same to the thermal one.
+No box is given: the detector warm picks people up. The first walks through smoke, which blinds the RGB camera, and past
+another who looks the same to the thermal one.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from tqdm import tqdm
 
 from rgbt_tracker_ros.cli.options import add_tracker_options, node_settings
 from rgbt_tracker_ros.data.synthetic.scene import Scene
-from rgbt_tracker_ros.pipeline.loading import load_tracker
+from rgbt_tracker_ros.pipeline.loading import load_any_tracker, load_detector
 from rgbt_tracker_ros.pipeline.offline import track_images
 from rgbt_tracker_ros.pipeline.overlay import Overlay
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
@@ -30,6 +31,7 @@ from rgbt_tracker_ros.tracking.result import TrackState
 _DEFAULT_FOLDER = Path("demo_output")
 _PICTURE_SECONDS = 3.8  # the walker is coming out of the smoke
 _MAX_FRAMES = 100_000
+_DEFAULTS = NodeSettings().updated({"detector": "warm", "targets.max": 8, "detection.min_size": 24.0})
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +46,9 @@ def run(args: argparse.Namespace) -> int:
     if not 2 <= args.frames <= _MAX_FRAMES:
         raise ValueError(f"--frames must be from 2 to {_MAX_FRAMES}, not {args.frames}")
     scene = Scene(args.seed, frames=args.frames)
-    settings = node_settings(args, initial_box=list(scene.box(0)), overlay_layout="side_by_side")
+    settings = node_settings(args, _DEFAULTS, overlay_layout="side_by_side")
+    if settings.detector == "none":
+        settings = settings.updated({"initial_box": list(scene.box(0))})
     if args.no_ros:
         results = _in_process(scene, settings)
     else:
@@ -54,29 +58,38 @@ def run(args: argparse.Namespace) -> int:
 
     first = next(results)  # a node that does not start leaves nothing behind
     video_path, picture_path = _free_names(args.out)
-    overlaps = []
+    overlaps: list[float] = []
     with VideoFile(video_path, scene.rate) as video:
         progress = tqdm(itertools.chain([first], results), "demo", len(scene), unit="frame", disable=None)
         for index, (box, picture) in enumerate(progress):
-            overlaps.append(box.iou(scene.box(index)) if box else 0.0)
+            if box or overlaps:
+                overlaps.append(box.iou(scene.box(index)) if box else 0.0)
             video.write(picture)
             if index == min(round(_PICTURE_SECONDS * scene.rate), len(scene) - 1):
                 cv2.imwrite(str(picture_path), picture)
-    print(f"Tracked {len(overlaps)} frames, with a mean overlap of {statistics.mean(overlaps):.2f} with the true box.")
+    overlap = statistics.mean(overlaps or [0])
+    print(f"Tracked {len(overlaps)} frames, with a mean overlap of {overlap:.2f} with the true box.")
     print(f"Video: {video_path}\nPicture: {picture_path}")
     return 0
 
 
 def _in_process(scene: Scene, settings: NodeSettings) -> Iterator[tuple[Box | None, np.ndarray]]:
-    tracker = load_tracker(settings)
+    tracker = load_any_tracker(settings)
     images = (
         (camera, nanoseconds(index / scene.rate), getattr(scene, camera)(index), index / scene.rate)
         for index in range(len(scene))
         for camera in settings.cameras
     )
-    overlay = Overlay(settings.overlay_layout)
-    for output in filter(None, track_images(tracker, settings, settings.cameras, images)):
-        yield None if output.state is TrackState.LOST else output.box, overlay.draw(output.frame, output.result)
+    overlay, detector = (
+        Overlay(settings.overlay_layout, settings.is_multi),
+        load_detector(settings, tracker.device, settings.cameras),
+    )
+    outputs = track_images(
+        tracker, settings, settings.cameras, images, None, lambda _, frame: detector(frame) if detector else None
+    )
+    for output in filter(None, outputs):
+        picture = overlay.draw(output.frame, output.chosen, output.targets)
+        yield None if output.state is TrackState.LOST else output.box, picture
 
 
 def _free_names(folder: Path) -> tuple[Path, Path]:

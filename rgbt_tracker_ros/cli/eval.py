@@ -3,8 +3,10 @@
     rgbt-tracker eval my_bag --truth labels.csv --realtime --out results
     rgbt-tracker eval RGBT234 --tracker rgbt csrt --out results
     rgbt-tracker eval GTOT --results JMMAC=downloads/JMMAC --out results
+    rgbt-tracker eval MOT17/train --results my_tracks --out results
 
 It prints a table, and writes results.json, report.html and boxes/. The same command again resumes.
+MOTChallenge labels of many targets get HOTA and IDF1.
 The exit status is 1 if any sequence could not be scored.
 """
 
@@ -19,10 +21,12 @@ from rgbt_tracker_ros.cli.options import add_source_options, add_tracker_options
 from rgbt_tracker_ros.data.readers.layouts import BENCHMARKS
 from rgbt_tracker_ros.data.sources import find_recordings
 from rgbt_tracker_ros.evaluation.evaluate import evaluate
+from rgbt_tracker_ros.evaluation.many_targets import evaluate_tracks, has_many_targets
 from rgbt_tracker_ros.evaluation.protocol import ONE_PASS, REAL_TIME, RESETS, Protocol
 from rgbt_tracker_ros.evaluation.report.results import printable
 from rgbt_tracker_ros.evaluation.runner.opencv_trackers import BASELINES
 from rgbt_tracker_ros.evaluation.runner.output_folder import REPORT
+from rgbt_tracker_ros.evaluation.runner.track_files import TRACKS
 from rgbt_tracker_ros.evaluation.runner.trackers import Live, Recorded, ResultFiles, ScoredTracker
 from rgbt_tracker_ros.tracking.registry import TRACKERS
 
@@ -69,6 +73,14 @@ def run(args: argparse.Namespace) -> int:
     recordings = find_recordings(args.source, source_options(args))
     if len(recordings) > 1 and args.truth:
         raise ValueError(f"--truth labels one recording, but there are {len(recordings)}")
+    if any(path.endswith(TRACKS) for path in args.results) or has_many_targets(recordings[0]):
+        files = [tracker for tracker in trackers if isinstance(tracker, ResultFiles)]
+        if len(files) < len(trackers):
+            raise ValueError(
+                "the labels have many targets: run track with a detector, and give its folder as --results"
+            )
+        print(evaluate_tracks(recordings, files, args.out, args.overwrite))
+        return 0
     with tqdm(total=len(recordings) * len(trackers), bar_format=_BAR, disable=None, leave=False) as bar:
         results = evaluate(
             recordings,

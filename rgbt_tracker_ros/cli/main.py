@@ -11,7 +11,7 @@ from rgbt_tracker_ros import __version__
 
 SUBCOMMANDS = {
     "demo": "run the node on a generated scene and leave a video",
-    "track": "follow a target through a folder, videos or a bag",
+    "track": "follow targets through a folder, videos or a bag",
     "align": "estimate the homography and time offset between the two cameras",
     "to-bag": "write a sequence as a ROS 2 bag",
     "eval": "score a tracker on recordings or benchmarks",
@@ -70,7 +70,7 @@ def _overview() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "rgbt-tracker",
         usage="%(prog)s SUBCOMMAND [options]",
-        description=f"Single-target tracking with RGB and thermal cameras.\n\nsubcommands:\n{listing}",
+        description=f"Tracking with RGB and thermal cameras.\n\nsubcommands:\n{listing}",
         epilog="example:\n  rgbt-tracker track my_bag --box 120,80,40,90 --out results",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

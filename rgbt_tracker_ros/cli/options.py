@@ -15,7 +15,16 @@ from rgbt_tracker_ros.tracking.frame import CAMERAS
 from rgbt_tracker_ros.tracking.registry import TRACKERS
 
 # Options that stand for the node parameter of the same name.
-_PARAMETERS = ("tracker", "device", "weights", "box_weights", "confidence_weights", "calibration", "reference_camera")
+_PARAMETERS = (
+    "tracker",
+    "device",
+    "weights",
+    "box_weights",
+    "confidence_weights",
+    "calibration",
+    "reference_camera",
+    "detector",
+)
 
 
 def add_tracker_options(parser: argparse.ArgumentParser, *, choose_tracker: bool = True) -> argparse._ArgumentGroup:
@@ -53,10 +62,10 @@ def add_source_options(parser: argparse.ArgumentParser, *, truth: bool = False, 
         group.add_argument("--attributes", type=Path, metavar="DIR", help="the toolkit that holds the attribute files")
 
 
-def node_settings(args: argparse.Namespace, **overrides: Any) -> NodeSettings:
+def node_settings(args: argparse.Namespace, defaults: NodeSettings | None = None, **overrides: Any) -> NodeSettings:
     """The defaults, then --params-file, then --set, then the named options, then `overrides`."""
     path = getattr(args, "params_file", None)
-    settings = load_settings(path) if path else NodeSettings()
+    settings = load_settings(path, defaults) if path else defaults or NodeSettings()
     changes = dict(_assignment(text, settings) for text in getattr(args, "set", ()))
     changes.update({name: value for name in _PARAMETERS if isinstance(value := getattr(args, name, None), str)})
     return settings.updated({**changes, **overrides})

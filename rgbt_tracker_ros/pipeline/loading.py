@@ -1,27 +1,55 @@
-"""The tracker that the node's settings describe."""
+"""The tracker, detector and pipeline that the node's settings describe."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import cv2
 import torch
 
+from rgbt_tracker_ros.detection.detector import PacedDetector, create_detector
+from rgbt_tracker_ros.pipeline.base_pipeline import BasePipeline
+from rgbt_tracker_ros.pipeline.multi_pipeline import MultiPipeline
+from rgbt_tracker_ros.pipeline.pipeline import Pipeline
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
-from rgbt_tracker_ros.runtime.factory import create_tracker
+from rgbt_tracker_ros.runtime.factory import create_multi_tracker, create_tracker
+from rgbt_tracker_ros.tracking.multi.multi_tracker import MultiTracker
 from rgbt_tracker_ros.tracking.tracker import Tracker
 
 
 def load_tracker(settings: NodeSettings) -> Tracker:
-    """It also sets the number of threads for the whole process: on crops this small, more only add delay."""
-    torch.set_num_threads(settings.threads)
-    cv2.setNumThreads(settings.threads)
+    """For one target, whatever `targets.max` says."""
+    _use_threads(settings.threads)
     return tracker_for(settings)
 
 
 def tracker_for(settings: NodeSettings) -> Tracker:
-    return create_tracker(
-        settings.tracker,
-        settings.device,
-        settings.weights,
-        settings,
-        settings.box_weights,
-        settings.runtime,
-        settings.confidence_weights,
-    )
+    return create_tracker(*_arguments(settings))
+
+
+def load_any_tracker(settings: NodeSettings) -> Tracker | MultiTracker:
+    _use_threads(settings.threads)
+    return (create_multi_tracker if settings.is_multi else create_tracker)(*_arguments(settings))
+
+
+def load_detector(settings: NodeSettings, device: str, cameras: Sequence[str]) -> PacedDetector | None:
+    """None where detections come from outside, or not at all. `cameras` are those that send images."""
+    if settings.detector in ("none", "topic"):
+        return None
+    cameras = sorted(cameras, key=lambda camera: camera != settings.reference)
+    return PacedDetector(create_detector(settings.detector, cameras, device, settings.detection), settings.detection)
+
+
+def pipeline_for(tracker: Tracker | MultiTracker, *arguments: Any) -> BasePipeline:
+    """`arguments` are those of `BasePipeline`."""
+    return MultiPipeline(tracker, *arguments) if isinstance(tracker, MultiTracker) else Pipeline(tracker, *arguments)
+
+
+def _use_threads(count: int) -> None:
+    """For the whole process: on crops this small, more only add delay."""
+    torch.set_num_threads(count)
+    cv2.setNumThreads(count)
+
+
+def _arguments(settings: NodeSettings) -> tuple:
+    weights = settings.weights, settings, settings.box_weights
+    return settings.tracker, settings.device, *weights, settings.runtime, settings.confidence_weights

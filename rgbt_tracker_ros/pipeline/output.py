@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from rgbt_tracker_ros.rig.pairs import Capture
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.frame import Frame
-from rgbt_tracker_ros.tracking.result import TrackResult, TrackState
+from rgbt_tracker_ros.tracking.result import TargetResult, TrackState
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,13 +13,19 @@ class Output:
     """A result in the reference camera's present pixel grid.
 
     stamp: nanoseconds on the reference camera's clock; the header stamp of `capture`, the image used.
+    result: the selected target's. Among many, its id is 0 until one is selected. targets: all that are remembered.
     The result's response is empty where the tracker made none: on a target's first frame, and with no image.
     """
 
     stamp: int
     capture: Capture
     frame: Frame
-    result: TrackResult
+    result: TargetResult
+    targets: tuple[TargetResult, ...]
+
+    @property
+    def chosen(self) -> TargetResult | None:
+        return self.result if self.result.id else None
 
     @property
     def box(self) -> Box:

@@ -1,11 +1,14 @@
 """A picture of what the tracker sees and says."""
 
+from collections.abc import Iterable, Sequence
+
 import cv2
 import numpy as np
 
+from rgbt_tracker_ros.pipeline.trails import Trails, colour_of
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.frame import CAMERAS, Frame
-from rgbt_tracker_ros.tracking.result import TrackResult, TrackState
+from rgbt_tracker_ros.tracking.result import TargetResult, TrackResult, TrackState
 
 _COLOURS = {  # BGR
     TrackState.TRACKING: (80, 230, 60),
@@ -20,16 +23,17 @@ _RANGE_RATE = 0.2
 class Overlay:
     """Draws frames in turn. The reference camera is at the origin in its own pixels, so clicks on it are valid.
 
-    `layout` puts the other camera in an "inset", "side_by_side", or nowhere ("none").
+    `layout` puts the other camera in an "inset", "side_by_side", or nowhere ("none"). With `many`, each target has its
+    id and its trail.
     """
 
-    def __init__(self, layout: str = "side_by_side") -> None:
-        self.layout = layout
+    def __init__(self, layout: str = "side_by_side", many: bool = False) -> None:
+        self.layout, self._many, self._trails = layout, many, Trails()
         self._shapes: dict[str, tuple[int, int]] = {}
         self._range: np.ndarray | None = None
 
-    def draw(self, frame: Frame, result: TrackResult | None) -> np.ndarray:
-        """(H, W, 3) uint8 BGR. `result` is None while there is no target."""
+    def draw(self, frame: Frame, result: TrackResult | None, targets: Sequence[TargetResult] = ()) -> np.ndarray:
+        """(H, W, 3) uint8 BGR. `result` is the selected one of `targets`, or None while there is none."""
         other = next(camera for camera in CAMERAS if camera != frame.reference)
         for camera, image in frame.images().items():
             self._shapes[camera] = (image.shape[0], image.shape[1])
@@ -44,7 +48,11 @@ class Overlay:
             picture = self._panel(frame, frame.reference, box, colour, (width, height))
             if other in self._shapes and self.layout != "none":
                 picture = self._with_other(picture, frame, other, box, colour)
-        _caption(picture, _summary(result), colour)
+        shown = [each for each in targets if self._many and each.state is not TrackState.LOST]
+        self._trails.extend({each.id: each.box.centre for each in shown})
+        for target in shown:
+            _draw_target(picture[:, :width], target, self._trails[target.id], target is result)
+        _caption(picture, _summary(result, self._many), colour)
         return picture
 
     def _with_other(self, picture: np.ndarray, frame: Frame, other: str, box: Box | None, colour: tuple) -> np.ndarray:
@@ -120,17 +128,37 @@ def _outline(picture: np.ndarray, box: Box | None, homography: np.ndarray | None
         cv2.polylines(picture, [points], True, colour, max(round(len(picture) / 300), 1), cv2.LINE_AA)
 
 
-def _summary(result: TrackResult | None) -> str:
-    if result is None:
-        return "NO TARGET"
-    weights = "  ".join(f"{camera} {weight:.0%}" for camera, weight in result.camera_weights.items())
-    return f"{result.state.value} {result.confidence:.2f}   {weights}"
-
-
-def _caption(picture: np.ndarray, text: str, colour: tuple) -> None:
-    scale = max(len(picture) / 900, 0.3)
-    thickness = max(round(scale * 1.5), 1)
-    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, thickness)
-    picture[: 2 * height, : width + height] //= 4
-    origin = (height // 2, height * 3 // 2)
+def _draw_target(picture: np.ndarray, target: TargetResult, trail: Iterable, selected: bool) -> None:
+    colour, (scale, thickness) = tuple(255 * each for each in colour_of(target.id)[::-1]), _font(picture)
+    if not selected:
+        _outline(picture, target.box, None, colour)
+    cv2.polylines(picture, [np.clip(list(trail), -1e5, 1e5).astype(np.int32)], False, colour, thickness, cv2.LINE_AA)
+    origin = round(max(target.box.x, 0)), round(max(target.box.y - 3, 30 * scale))
+    text = f"{target.id}{'?' if target.state is TrackState.UNCERTAIN else ''}"
     cv2.putText(picture, text, origin, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness, cv2.LINE_AA)
+
+
+def _summary(result: TrackResult | None, many: bool) -> list[str]:
+    """The most important part first."""
+    if result is None:
+        return ["NO TARGET"]
+    number = f"#{result.id} " if many and isinstance(result, TargetResult) else ""
+    weights = "  ".join(f"{camera} {weight:.0%}" for camera, weight in result.camera_weights.items())
+    return [f"{number}{result.state.value} {result.confidence:.2f}", weights]
+
+
+def _caption(picture: np.ndarray, parts: list[str], colour: tuple) -> None:
+    """On one line if it fits, and else a line to each part."""
+    scale, thickness = _font(picture)
+    (width, height), _ = cv2.getTextSize("   ".join(parts), cv2.FONT_HERSHEY_SIMPLEX, scale, thickness)
+    for number, text in enumerate(["   ".join(parts)] if width + height <= picture.shape[1] else parts):
+        (width, _), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, thickness)
+        picture[2 * height * number : 2 * height * (number + 1), : width + height] //= 4
+        origin = (height // 2, height * 3 // 2 + 2 * height * number)
+        cv2.putText(picture, text, origin, cv2.FONT_HERSHEY_SIMPLEX, scale, colour, thickness, cv2.LINE_AA)
+
+
+def _font(picture: np.ndarray) -> tuple[float, int]:
+    """Its scale and thickness."""
+    scale = max(min(len(picture) / 900, picture.shape[1] / 500), 0.3)
+    return scale, max(round(scale * 1.5), 1)

@@ -24,6 +24,8 @@ The node takes these from a parameter file such as [config/tracker.yaml](../conf
 """
 _SECTIONS = {
     "": "Node",
+    "detection": "Detectors",
+    "targets": "Many targets",
     "sync": "Pairing",
     "catch_up": "Targets drawn on old frames",
     "qos": "Quality of service",

@@ -8,12 +8,14 @@ from typing import Any
 
 import yaml
 
+from rgbt_tracker_ros.detection.settings import DetectionSettings
 from rgbt_tracker_ros.files import read_yaml
 from rgbt_tracker_ros.pipeline.migration import migrated
 from rgbt_tracker_ros.rig.pairs import SyncSettings
 from rgbt_tracker_ros.schema import Settings, flatten, setting
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.frame import CAMERAS
+from rgbt_tracker_ros.tracking.multi.settings import TargetSettings
 from rgbt_tracker_ros.tracking.registry import TRACKERS, TrackerSettings
 from rgbt_tracker_ros.tracking.runner import RUNTIMES
 
@@ -46,11 +48,19 @@ class PipelineSettings(Settings):
         "they do; tf derives it from both CameraInfos and TF; none uses the reference camera alone",
         choices=("auto", "registered", "tf", "none"),
     )
+    detector: str = setting(
+        "none",
+        "What starts targets: none; topic, for detections; warm, for a thermal camera; or a model's name or folder",
+    )
+    detection: DetectionSettings = field(default_factory=DetectionSettings)
+    targets: TargetSettings = field(default_factory=lambda: TargetSettings(max=1))
     sync: SyncSettings = field(default_factory=SyncSettings)
     catch_up: CatchUpSettings = field(default_factory=CatchUpSettings)
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if (word := self.detector.strip().lower() or "none") in ("none", "topic", "warm"):
+            object.__setattr__(self, "detector", word)
         numbers = self.initial_box
         if numbers and not (
             len(numbers) == 4
@@ -74,6 +84,10 @@ class PipelineSettings(Settings):
         return (self.reference,) if alone else CAMERAS
 
     @property
+    def is_multi(self) -> bool:
+        return self.targets.max > 1 or self.detector != "none"
+
+    @property
     def uses_tf(self) -> bool:
         return self.alignment == "tf" and len(self.cameras) > 1
 
@@ -91,7 +105,7 @@ class QosSettings(Settings):
 
 
 @dataclass(frozen=True)
-class NodeSettings(TrackerSettings, PipelineSettings):
+class NodeSettings(PipelineSettings, TrackerSettings):
     device: str = setting("auto", "auto, cpu, cuda or cuda:N")
     runtime: str = setting(
         "auto", "auto is ONNX Runtime on a CPU and a graph on CUDA; torch compiles nothing", choices=RUNTIMES
@@ -164,10 +178,10 @@ def parameter_text(parameters: Mapping[str, Any]) -> str:
     return yaml.safe_dump({"/**": {"ros__parameters": values}}, sort_keys=False)
 
 
-def load_settings(path: str | Path) -> NodeSettings:
+def load_settings(path: str | Path, defaults: NodeSettings | None = None) -> NodeSettings:
     parameters = read_parameters(path)
     try:
-        return NodeSettings().with_parameters(parameters)
+        return (defaults or NodeSettings()).with_parameters(parameters)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
 

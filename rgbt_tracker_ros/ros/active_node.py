@@ -3,37 +3,56 @@
 import statistics
 from collections import deque
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 from std_msgs.msg import Header
 
+from rgbt_tracker_ros.detection.detector import PacedDetector
+from rgbt_tracker_ros.pipeline.base_pipeline import BasePipeline, RefusedTargetError
+from rgbt_tracker_ros.pipeline.multi_pipeline import MultiPipeline
 from rgbt_tracker_ros.pipeline.output import Output
-from rgbt_tracker_ros.pipeline.pipeline import Pipeline, RefusedTargetError
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS, Pair, nanoseconds
 from rgbt_tracker_ros.ros.io import messages
 from rgbt_tracker_ros.ros.io.camera_info import CameraInfos
+from rgbt_tracker_ros.ros.io.detection_inputs import Detections
 from rgbt_tracker_ros.ros.io.image_inputs import Cameras, now
 from rgbt_tracker_ros.ros.io.outputs import Outputs
 from rgbt_tracker_ros.ros.io.target_inputs import Targets
 from rgbt_tracker_ros.ros.log import Log
 from rgbt_tracker_ros.tracking.box import Box
-from rgbt_tracker_ros.tracking.result import TrackResult, TrackState
+from rgbt_tracker_ros.tracking.result import TargetResult, TrackState
 
 _REPORT_SECONDS = 1.0
+_LABEL_METRES = 0.04
 _GRACE_SECONDS = 5.0  # before a silent camera is worth a line in the log: discovery alone can take 3 s
 
 
 class ActiveNode:
     """Everything runs in the executor's one thread. `tick` must be called several times a second."""
 
-    def __init__(self, node: Node, log: Log, settings: NodeSettings, pipeline: Pipeline, outputs: Outputs) -> None:
+    def __init__(
+        self,
+        node: Node,
+        log: Log,
+        settings: NodeSettings,
+        pipeline: BasePipeline,
+        outputs: Outputs,
+        detector: PacedDetector | None,
+    ) -> None:
         self._node, self._log, self._pipeline, self._outputs = node, log, pipeline, outputs
-        self._targets = Targets(node, log, outputs.vision_msgs, self._set_target)
+        self._targets = Targets(node, log, outputs.vision_msgs, self._set_target, pipeline.select_at)
         self._cameras = Cameras(node, settings, self._pipeline.framer, self._receive)
         self._camera_infos = CameraInfos(node, settings, self._cameras.sources)
+        self._parts: list[Any] = [self._cameras, self._targets, self._camera_infos]
+        self._detections: Detections | None = None
+        if isinstance(pipeline, MultiPipeline):
+            self._detections = Detections(node, log, settings, pipeline, detector, self._cameras.sources)
+            self._parts.append(self._detections)
+        self._followed = 0
         self._counts = {"processed": 0, "dropped": 0, "faults": 0}
         self._latencies: deque[float] = deque(maxlen=100)
         self._refusals_logged = self._pipeline.framer.refused.copy()
@@ -43,13 +62,13 @@ class ActiveNode:
 
     def configure(self, settings: NodeSettings) -> None:
         self._settings = settings
-        self._pipeline.tracker.configure(settings)
+        self._pipeline.configure(settings)
         self._cameras.pairer.configure(settings.sync)
         self._outputs.overlay.layout = settings.overlay_layout
 
     def tick(self) -> None:
         self._cameras.collect()
-        for part in (self._cameras, self._targets, self._camera_infos):
+        for part in self._parts:
             for subscription in part.subscriptions.values():
                 subscription.rematch()
         if self._settings.uses_tf:
@@ -67,7 +86,7 @@ class ActiveNode:
 
     def close(self) -> None:
         self.reset()
-        for part in (self._cameras, self._targets, self._camera_infos):
+        for part in self._parts:
             part.close()
 
     def _set_target(self, box: Box, stamp: int) -> None:
@@ -84,6 +103,8 @@ class ActiveNode:
                 self._counts["processed" if wanted or output else "dropped"] += 1
                 if output:
                     self._publish(output)
+                    if self._detections:
+                        self._detections.after_frame(output.frame)
                 elif wanted and self._pipeline.latest is None:
                     self._publish_idle(pair)
             except RefusedTargetError as error:
@@ -95,14 +116,25 @@ class ActiveNode:
 
     def _publish(self, output: Output) -> None:
         header = self._header(output.stamp)
-        self._outputs.box(header, output.result, self._pipeline.targets)
+        self._outputs.boxes(header, output)
         self._published = self._imaged = now()
         self._latencies.append(1e3 * (self._published - output.capture.arrival))
         if output.state is not TrackState.LOST and self._outputs.wanted("bearing"):
             with suppress(ValueError):  # the diagnostics give the cause
                 self._outputs.bearing(header, self._ray(output.box.centre))
-        self._publish_status(header, output.result, latency_ms=self._latencies[-1])
-        self._outputs.pictures(header, output.frame, output.result)
+        self._publish_status(header, output, latency_ms=self._latencies[-1])
+        if self._outputs.wanted("markers"):
+            self._outputs.markers(header, self._on_picture_plane(output), _LABEL_METRES)
+        self._outputs.pictures(header, output.frame, output)
+        if self._detections and output.result.id != self._followed:
+            self._followed = output.result.id
+            self._node.get_logger().info(f"following target {self._followed or 'none'}")
+
+    def _on_picture_plane(self, output: Output) -> dict[TargetResult, tuple[float, ...]]:
+        """Each target's place on a picture 1 m wide, 1 m in front of the camera."""
+        width, height = self._pipeline.framer.sizes.get(self._settings.reference, (1, 1))
+        centres = {each: each.box.centre for each in output.targets if each.state is not TrackState.LOST}
+        return {each: (x / width - 0.5, (y - height / 2) / width, 1.0) for each, (x, y) in centres.items()}
 
     def _publish_idle(self, pair: Pair) -> None:
         """With no target, show the picture to choose one on. Framing also finds faults in the rig."""
@@ -117,17 +149,17 @@ class ActiveNode:
             return False
         # There is no image to take a stamp from, so the last one's is carried forward.
         header = self._header(self._pipeline.latest.stamp + nanoseconds(self._published - self._imaged))
-        result = self._pipeline.lost()
-        self._outputs.box(header, result, self._pipeline.targets)
-        self._publish_status(header, result)
-        return True
+        output = self._pipeline.lost()
+        self._outputs.boxes(header, output)
+        self._publish_status(header, output)
+        return bool(output.chosen or output.targets)
 
-    def _publish_status(self, header: Header, result: TrackResult | None, latency_ms: float = 0.0) -> None:
+    def _publish_status(self, header: Header, output: Output | None, latency_ms: float = 0.0) -> None:
         if self._outputs.wanted("status"):
             stamp = header.stamp.sec * NANOSECONDS + header.stamp.nanosec
             age_ms = (self._node.get_clock().now().nanoseconds - stamp) / 1e6
             figures = {"latency_ms": latency_ms, "age_ms": age_ms, "dropped": self._counts["dropped"]}
-            self._outputs.status(header, result, figures)
+            self._outputs.status(header, output, figures)
 
     def _header(self, stamp: int) -> Header:
         reference, seen = self._settings.reference, self._cameras.sources
@@ -170,6 +202,8 @@ class ActiveNode:
         silent = [camera for camera in self._settings.cameras if f"{camera} silent" in problems]
         for camera in silent:
             problems[f"{camera} silent"] += f": {self._cameras.why_silent(camera)}"
+        if self._detections:
+            problems, figures = problems | self._detections.problems(), figures | self._detections.figures()
         if self._alignment_problem:
             problems["unaligned"] = self._alignment_problem
         # CameraInfo is optional, so its absence is a problem only for someone who waits for the bearing.

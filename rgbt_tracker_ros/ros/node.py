@@ -8,8 +8,9 @@ from rclpy.clock import Clock, ClockType
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from std_srvs.srv import Trigger
 
-from rgbt_tracker_ros.pipeline.loading import load_tracker
-from rgbt_tracker_ros.pipeline.pipeline import Pipeline
+from rgbt_tracker_ros.detection.detector import PacedDetector
+from rgbt_tracker_ros.pipeline.base_pipeline import BasePipeline
+from rgbt_tracker_ros.pipeline.loading import load_any_tracker, load_detector, pipeline_for
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.rig import decoding
 from rgbt_tracker_ros.rig.calibration import Calibration
@@ -33,8 +34,9 @@ class TrackerNode(LifecycleNode):
         """`tracker` is the default of that parameter. `options` are those of rclpy's Node."""
         super().__init__("rgbt_tracker", **options)
         self.log = Log(self.get_logger())
-        self._new_pipeline: Callable[[], Pipeline] | None = None
+        self._new_pipeline: Callable[[], BasePipeline] | None = None
         self._vision_msgs: Any = None
+        self._detector: PacedDetector | None = None
         self._outputs: Outputs | None = None
         self._active: ActiveNode | None = None
         self._declared = Parameters(self, NodeSettings(tracker=tracker), self._apply)
@@ -57,18 +59,19 @@ class TrackerNode(LifecycleNode):
         except (ValueError, OSError) as error:
             self.get_logger().error(f"cannot configure: {error}")
             return TransitionCallbackReturn.FAILURE
-        self._outputs = Outputs(self, self._vision_msgs)
+        self._outputs = Outputs(self, self._vision_msgs, self.settings.is_multi)
         self._declared.frozen = True
         return TransitionCallbackReturn.SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
         assert self._new_pipeline and self._outputs
         settings, pipeline = self.settings, self._new_pipeline()
-        self._active = ActiveNode(self, self.log, settings, pipeline, self._outputs)
+        self._active = ActiveNode(self, self.log, settings, pipeline, self._outputs, self._detector)
         # A full collection would walk all of torch, and cost several frames. Garbage that is frozen stays, though.
         gc.collect()
         gc.freeze()
-        waiting = "" if settings.initial_box else f"; give it a target on {self.resolve_topic_name('~/target')}"
+        idle = not settings.initial_box and settings.detector == "none"
+        waiting = f"; give it a target on {self.resolve_topic_name('~/target')}" if idle else ""
         tracker = pipeline.tracker
         self.log.info(f"{settings.tracker} is ready on {tracker.device} ({tracker.runtime}){waiting}")
         return TransitionCallbackReturn.SUCCESS
@@ -81,7 +84,7 @@ class TrackerNode(LifecycleNode):
         self._stop()
         if self._outputs:
             self._outputs.close()
-        self._new_pipeline = self._outputs = None
+        self._new_pipeline = self._outputs = self._detector = None
         self._declared.frozen = False
         return TransitionCallbackReturn.SUCCESS
 
@@ -99,7 +102,7 @@ class TrackerNode(LifecycleNode):
         if self._new_pipeline:
             return
         settings = self.settings
-        tracker = load_tracker(settings)
+        tracker = load_any_tracker(settings)
         if not set(tracker.cameras) & set(settings.cameras):
             raise ValueError(f"{settings.tracker} cannot track on {settings.reference} alone: change alignment")
         calibration = Calibration.load(settings.calibration) if settings.calibration else None
@@ -110,8 +113,11 @@ class TrackerNode(LifecycleNode):
         self._vision_msgs = (
             require("vision_msgs.msg", "publish_detections: true") if settings.publish_detections else None
         )
+        if settings.detector == "topic":
+            require("vision_msgs.msg", "detector: topic")
+        self._detector = load_detector(settings, tracker.device, [c for c in settings.cameras if c in tracker.cameras])
         tracker.warm_up()
-        self._new_pipeline = lambda: Pipeline(tracker, self.settings, calibration, decode)
+        self._new_pipeline = lambda: pipeline_for(tracker, self.settings, calibration, decode)
 
     def _stop(self) -> None:
         """Whoever follows the target hears LOST."""

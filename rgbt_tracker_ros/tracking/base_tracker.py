@@ -36,7 +36,7 @@ class BaseTracker:
 
     def configure(self, settings: TrackerSettings) -> None:
         """Change settings without losing a target. Only the live ones may differ."""
-        for section in (self.name,):
+        for section in (self.name, "targets"):
             current = getattr(self._all_settings, section).values()
             for name, value, rule in getattr(settings, section).entries():
                 if value != current[name] and not rule.live:
@@ -71,7 +71,7 @@ class BaseTracker:
         found = zip(targets, glided, strict=True)
         return run_tasks(runner, [target.update(near, target in waiting, settings) for target, near in found])
 
-    def _visible(self, frame: Frame, box: Box) -> Box:
+    def check_box(self, frame: Frame, box: Box) -> Box:
         """A first box; or its part in the image, where that is less than half and the rest would be made-up pixels."""
         if not isinstance(box, Box):
             raise ValueError(f"box must be a Box, not {type(box).__name__}")

@@ -62,6 +62,10 @@ class Frame:
     def stamp(self, camera: str) -> float | None:
         return self.rgb_stamp if camera == "rgb" else self.thermal_stamp
 
+    @property
+    def newest_stamp(self) -> float | None:
+        return max((stamp for camera in self.images() if (stamp := self.stamp(camera)) is not None), default=None)
+
     def reference_to(self, camera: str) -> np.ndarray | None:
         """The homography from box coordinates to this camera's pixels; None where they are the same."""
         if self.thermal_to_rgb is None or camera == self.reference:

@@ -55,3 +55,16 @@ def _sorted_samples(crop: np.ndarray) -> np.ndarray:
     values = np.concatenate([crop[step // 2 :: step, step // 2 :: step], crop[middle, middle]], None, dtype=np.float32)
     values.sort()
     return values if np.isfinite(values[0]) and np.isfinite(values[-1]) else values[np.isfinite(values)]
+
+
+def as_picture(image: np.ndarray) -> np.ndarray:
+    """Either camera's image as (H, W, 3) uint8, for a model that was trained on photographs."""
+    if image.ndim == 3:
+        return np.ascontiguousarray(image)
+    if image.dtype != np.uint8:
+        finite = image[np.isfinite(image)]
+        low, high = np.percentile(finite, (0.1, 99.9)).tolist() if finite.size else (0.0, 1.0)
+        image = (
+            (np.nan_to_num(image.astype(np.float32) - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
+        )
+    return cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, make_dataclass
 from typing import TYPE_CHECKING, Any
 
 from rgbt_tracker_ros.schema import Settings
+from rgbt_tracker_ros.tracking.multi.settings import TargetSettings
 from rgbt_tracker_ros.tracking.trackers import ramct, rgbt
 
 if TYPE_CHECKING:
@@ -26,7 +27,9 @@ _Sections: Any = make_dataclass("_Sections", _fields, bases=(Settings,), frozen=
 
 @dataclass(frozen=True)
 class TrackerSettings(_Sections):
-    """Each tracker's settings, under its name."""
+    """Each tracker's settings, under its name; and `targets`, for a tracker of many."""
+
+    targets: TargetSettings = field(default_factory=TargetSettings)
 
 
 def build_step(

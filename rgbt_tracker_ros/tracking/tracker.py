@@ -17,7 +17,7 @@ class Tracker(BaseTracker):
 
     def init(self, frame: Frame, box: Box) -> None:
         """Follow the target in `box`. After a ValueError the current track goes on."""
-        box, gate = self._visible(frame, box), FrameGate(self.cameras)
+        box, gate = self.check_box(frame, box), FrameGate(self.cameras)
         gate.admit(frame, [box])
         gate.look_around()
         self._gate, self._target = gate, Target(self._runner, self.confidence_model, gate, box, self._settings)

@@ -1,6 +1,7 @@
-"""The box network's trunk as it was trained on ImageNet, from the model hub or a folder."""
+"""Others' weights, from the model hub or a folder: the box network's trunk, and models of transformers."""
 
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
@@ -25,6 +26,22 @@ def load_trunk(trunk: Trunk, name_or_folder: str = DEFAULT_TRUNK) -> None:
                 _load_block(block, tensors, f"blocks.{number}.{place}.")
     except (OSError, SafetensorError, RuntimeError, KeyError) as error:
         raise ValueError(f"{path} does not hold MobileNetV3-Small weights: {_brief(error)}") from error
+
+
+def load_transformer(name_or_folder: str | Path, processor_class: str, model_class: str) -> tuple[Any, Any]:
+    """A model and its processor, by the names of their classes. Neither pickles nor the model's own code are run."""
+    folder = Path(name_or_folder).expanduser()
+    name = str(folder if folder.is_dir() else name_or_folder)
+    try:
+        import transformers
+
+        processor = getattr(transformers, processor_class).from_pretrained(name, trust_remote_code=False)
+        model = getattr(transformers, model_class).from_pretrained(name, use_safetensors=True, trust_remote_code=False)
+    except ImportError as error:
+        raise ValueError(f"the model {name} needs: pip install timm transformers ({_brief(error)})") from error
+    except (OSError, ValueError) as error:
+        raise ValueError(f"'{name}' is not a usable model, on the hub or in a folder: {_brief(error)}") from error
+    return processor, model.eval()
 
 
 def _load_block(block: nn.Module, tensors: dict[str, Tensor], prefix: str) -> None:

@@ -16,8 +16,9 @@ def test_without_ros_it_leaves_a_video_and_keeps_earlier_ones(tmp_path, capsys):
 
 @pytest.mark.skipif(not importlib.util.find_spec("rclpy"), reason="needs rclpy")
 def test_the_node_draws_the_same_picture_as_the_stages_in_one_process(tmp_path):
-    assert main(["demo", "--frames", "10", "--out", str(tmp_path)]) == 0
-    assert main(["demo", "--frames", "10", "--out", str(tmp_path), "--no-ros"]) == 0
+    given = ["--set", "detector=none"]  # In the node, the detector runs beside the tracker and answers a frame later.
+    assert main(["demo", "--frames", "10", "--out", str(tmp_path), *given]) == 0
+    assert main(["demo", "--frames", "10", "--out", str(tmp_path), "--no-ros", *given]) == 0
     picture = cv2.imread(str(tmp_path / "demo.png"))
     assert picture.shape == (512, 1280, 3)
     assert (picture == cv2.imread(str(tmp_path / "demo-2.png"))).all()

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from rgbt_tracker_ros import Box, Frame, TrackResult, TrackState
+from rgbt_tracker_ros import Box, Frame, TargetResult, TrackResult, TrackState
 from rgbt_tracker_ros.pipeline.overlay import Overlay
 
 BOX = Box(200, 150, 12, 12)
@@ -51,3 +51,17 @@ def test_the_other_camera_is_shown_in_the_reference_grid_while_that_one_is_away(
 def test_a_lost_target_has_no_box():
     lost = TrackResult(BOX, 0.0, TrackState.LOST, RESULT.response, {})
     assert not Overlay().draw(Frame(np.zeros((256, 320, 3), np.uint8)), lost)[30:].any()
+
+
+def test_the_banner_fits_a_small_image():
+    result = TargetResult(BOX, 0.55, TrackState.UNCERTAIN, RESULT.response, {"rgb": 0.5, "thermal": 0.5}, id=128)
+    picture = Overlay("none", many=True).draw(Frame(np.zeros((120, 160, 3), np.uint8)), result)
+    assert picture[:30, :100].any() and not picture[:, -4:].any()
+
+
+def test_each_target_has_a_trail_of_its_own_colour():
+    overlay = Overlay("none", many=True)
+    for x in range(20, 200, 10):
+        targets = [TargetResult(**vars(RESULT) | {"box": Box(x, 60 * n, 12, 12)}, id=n) for n in (1, 2)]
+        picture = overlay.draw(Frame(np.zeros((256, 320, 3), np.uint8)), targets[0], targets)
+    assert picture[66, 100].any() and picture[126, 100].any() and (picture[66, 100] != picture[126, 100]).any()

@@ -17,6 +17,8 @@ CORNERS = tuple(f"{axis}{corner}" for corner in "01234" for axis in "xy")
 FRAME = r"(frame|image|img)(id|idx|index|n|no|nr|num|number)|frame|index|idx"
 IDENTITY = r"(track|object|obj|target)?id"
 FRACTION = "nanosec|nsec|nsecs"
+SCORE = "conf|confidence|score"
+OF_BOXES = (LEFT, TOP, RIGHT, BOTTOM, CENTRE_X, CENTRE_Y, WIDTH, HEIGHT, *CORNERS, FRAME, IDENTITY)
 _UNITS = {
     1e9: "s|secs?|seconds?",
     1e6: "ms|msecs?|millis|milliseconds?",
@@ -27,7 +29,7 @@ _TIME = "(header)?(timestamps?|stamps?|times?|ts?)(on|in)?"
 STAMP = rf"{_TIME}({'|'.join(_UNITS.values())})?|secs?|seconds|ms|msecs?|millis|milliseconds|us|usecs?|ns"
 # Columns that say nothing of where or when.
 _REMARKS = "notes?|comments?|remarks?"
-BESIDE_BOXES = rf"{_REMARKS}|conf|confidence|score|state|label|class|classid|classname|category|visibility"
+BESIDE_BOXES = rf"{_REMARKS}|{SCORE}|state|label|class|classid|classname|category|visibility"
 BESIDE_TIMES = rf"{_REMARKS}|lastffc(ms|s)?|exposure(time)?(ms|us|s)?|gain"
 
 

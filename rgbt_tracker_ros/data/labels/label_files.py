@@ -12,8 +12,7 @@ from rgbt_tracker_ros.data.labels.tables import MAX_TABLE_BYTES, Table, read_tab
 
 DECIMALS = 3  # what the float32 corners of a PolygonStamped keep, so that a folder and its bag agree exactly
 
-_MEANINGS = (LEFT, TOP, RIGHT, BOTTOM, CENTRE_X, CENTRE_Y, WIDTH, HEIGHT, *CORNERS)
-_MEANINGS += (columns.FRAME, columns.IDENTITY, columns.FRACTION, columns.STAMP)
+_MEANINGS = (*columns.OF_BOXES, columns.FRACTION, columns.STAMP)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +92,10 @@ def _by_name(table: Table, path: Path) -> _Columns | None:
         return None
     if (identities := named.numbers(columns.IDENTITY)) is not None:
         _check_one_target(identities, path)
-    return _named_boxes(named, table, path), named.frames(), named.stamps()
+    return named_boxes(named, table, path), named.frames(), named.stamps()
 
 
-def _named_boxes(named: columns.Columns, table: Table, path: Path) -> np.ndarray:
+def named_boxes(named: columns.Columns, table: Table, path: Path) -> np.ndarray:
     for first in (2, 0):
         if (values := named.numbers(*CORNERS[first : first + 8])) is not None:
             return values

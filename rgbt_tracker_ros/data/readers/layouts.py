@@ -20,7 +20,7 @@ CAMERA_NAMES = {
     "rgb": ("visible", "rgb", "color", "colour", "v", "vis"),
     "thermal": ("infrared", "thermal", "ir", "i", "tir", "lwir"),
 }
-_PLAIN_NAMES = ("img", "images", "frames", "video")
+_PLAIN_NAMES = ("img", "img1", "images", "frames", "video")
 _ANTI_UAV_LABELS = {"rgb": ("rgb_label.json", "visible.json"), "thermal": ("ir_label.json", "infrared.json")}
 _TRUTH_NAMES = ("groundtruth", "ground_truth", "gt", "labels")
 _TOOLKIT_LABELS = {"lasher_gt": ("lasher",), "annos": ("lasher",), "tiranno": ("ptb-tir",), "anno": MATLAB_BENCHMARKS}

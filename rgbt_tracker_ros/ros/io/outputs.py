@@ -11,11 +11,14 @@ from rclpy.node import Node, PublisherEventCallbacks  # its own module differs b
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
+from visualization_msgs.msg import MarkerArray
 
+from rgbt_tracker_ros.pipeline.output import Output
 from rgbt_tracker_ros.pipeline.overlay import Overlay
 from rgbt_tracker_ros.ros.io import messages
+from rgbt_tracker_ros.ros.io.markers import Markers
 from rgbt_tracker_ros.tracking.frame import Frame
-from rgbt_tracker_ros.tracking.result import TrackResult, TrackState
+from rgbt_tracker_ros.tracking.result import TargetResult, TrackState
 
 _LEVELS = {
     TrackState.TRACKING: DiagnosticStatus.OK,
@@ -25,12 +28,12 @@ _LEVELS = {
 
 
 class Outputs:
-    def __init__(self, node: Node, vision_msgs: Any) -> None:
+    def __init__(self, node: Node, vision_msgs: Any, many: bool) -> None:
         """`vision_msgs` is the module vision_msgs.msg, or None for no ~/detections."""
-        self.overlay = Overlay()
+        self.overlay, self._many, self._markers = Overlay(many=many), many, Markers()
         self._node, self.vision_msgs, self._name = node, vision_msgs, node.get_fully_qualified_name()
         kinds = {"box": PolygonStamped, "status": DiagnosticArray, "bearing": Vector3Stamped}
-        kinds |= {"response": Image, "overlay": Image}
+        kinds |= {"response": Image, "overlay": Image, "markers": MarkerArray}
         if vision_msgs:
             kinds["detections"] = vision_msgs.Detection2DArray
         self._publishers = {name: self._advertise(kind, f"~/{name}") for name, kind in kinds.items()}
@@ -39,35 +42,46 @@ class Outputs:
     def wanted(self, name: str) -> bool:
         return name in self._publishers and self._publishers[name].get_subscription_count() > 0
 
-    def box(self, header: Header, result: TrackResult, target_id: int) -> None:
-        seen = result.state is not TrackState.LOST
-        self._publishers["box"].publish(messages.polygon(header, result.box.corners if seen else ()))
+    def boxes(self, header: Header, output: Output) -> None:
+        if output.chosen:
+            corners = output.box.corners if output.state is not TrackState.LOST else ()
+            self._publishers["box"].publish(messages.polygon(header, corners))
         if self.wanted("detections"):
-            found = [self._detection(header, result, target_id)] if seen else []
+            found = [self._detection(header, each) for each in output.targets if each.state is not TrackState.LOST]
             self._publishers["detections"].publish(self.vision_msgs.Detection2DArray(header=header, detections=found))
+
+    def markers(self, header: Header, places: Mapping[TargetResult, tuple[float, ...]], size: float) -> None:
+        self._publishers["markers"].publish(self._markers.message(header, places, size))
 
     def bearing(self, header: Header, ray: np.ndarray) -> None:
         x, y, z = ray.tolist()
         self._publishers["bearing"].publish(Vector3Stamped(header=header, vector=Vector3(x=x, y=y, z=z)))
 
-    def status(self, header: Header, result: TrackResult | None, figures: Mapping[str, Any]) -> None:
-        """`result` is None while there is no target."""
-        state = result.state.value if result else "NO_TARGET"
-        values: dict[str, Any] = {"state": state, "confidence": result.confidence if result else 0.0}
+    def status(self, header: Header, output: Output | None, figures: Mapping[str, Any]) -> None:
+        """The selected target first; with many, an entry for each follows."""
+        result = output.chosen if output else None
+        values: dict[str, Any] = _values(result) if result else {"state": "NO_TARGET", "confidence": 0.0}
         if result:
             values |= {f"{camera}_weight": weight for camera, weight in result.camera_weights.items()}
         if result and result.convergence:
             values |= {name: f"{value:.6g}" for name, value in dataclasses.asdict(result.convergence).items()}
         level = _LEVELS[result.state] if result else DiagnosticStatus.OK
-        self._publishers["status"].publish(
-            messages.diagnostics(header, self._name, level, state, {**values, **figures})
-        )
+        message = messages.diagnostics(header, self._name, level, values["state"], {**values, **figures})
+        for each in output.targets if output and self._many else ():
+            name = f"{self._name}: target {each.id}"
+            message.status += messages.diagnostics(
+                header, name, _LEVELS[each.state], each.state.value, _values(each)
+            ).status
+        self._publishers["status"].publish(message)
 
-    def pictures(self, header: Header, frame: Frame, result: TrackResult | None) -> None:
+    def pictures(self, header: Header, frame: Frame, output: Output | None) -> None:
+        result, targets = (output.chosen, output.targets) if output else (None, ())
         if result and result.response.size and self.wanted("response"):
             self._publishers["response"].publish(messages.image(header, result.response))
         if self.wanted("overlay"):
-            self._publishers["overlay"].publish(messages.image(header, self.overlay.draw(frame, result), "bgr8"))
+            self._publishers["overlay"].publish(
+                messages.image(header, self.overlay.draw(frame, result, targets), "bgr8")
+            )
 
     def diagnostics(self, header: Header, level: bytes, problems: list[str], figures: Mapping[str, Any]) -> None:
         summary = "; ".join(problems) or "OK"
@@ -88,11 +102,16 @@ class Outputs:
             event_callbacks=PublisherEventCallbacks(use_default_callbacks=False),
         )
 
-    def _detection(self, header: Header, result: TrackResult, target_id: int) -> Any:
-        detection = self.vision_msgs.Detection2D(header=header, id=str(target_id))
-        detection.bbox.center.position.x, detection.bbox.center.position.y = result.box.centre
-        detection.bbox.size_x, detection.bbox.size_y = result.box.width, result.box.height
+    def _detection(self, header: Header, target: TargetResult) -> Any:
+        detection = self.vision_msgs.Detection2D(header=header, id=str(target.id))
+        detection.bbox.center.position.x, detection.bbox.center.position.y = target.box.centre
+        detection.bbox.size_x, detection.bbox.size_y = target.box.width, target.box.height
         guess = self.vision_msgs.ObjectHypothesisWithPose()
-        guess.hypothesis.class_id, guess.hypothesis.score = "target", float(result.confidence)
+        guess.hypothesis.class_id, guess.hypothesis.score = target.label or "target", float(target.confidence)
         detection.results = [guess]
         return detection
+
+
+def _values(target: TargetResult) -> dict[str, Any]:
+    own = {"state": target.state.value, "confidence": target.confidence, "id": target.id, "label": target.label}
+    return own | vars(target.box)

@@ -17,10 +17,20 @@ CLICK_SECONDS = 10.0  # after which a lone click is forgotten
 
 
 class Targets:
-    """Calls `on_target` with each box and its stamp in nanoseconds, and logs the ones that it refuses."""
+    """Calls `on_target` with each box and its stamp in nanoseconds, and logs the ones that it refuses.
 
-    def __init__(self, node: Node, log: Log, vision_msgs: Any, on_target: Callable[[Box, int], None]) -> None:
-        self._log, self._on_target = log, on_target
+    `on_click` is offered each first click, and says whether that has chosen a target.
+    """
+
+    def __init__(
+        self,
+        node: Node,
+        log: Log,
+        vision_msgs: Any,
+        on_target: Callable[[Box, int], None],
+        on_click: Callable[[float, float], bool],
+    ) -> None:
+        self._log, self._on_target, self._on_click = log, on_target, on_click
         self._first_click: tuple[float, Point] | None = None
         inputs: list[tuple[Any, str, Callable[[Any], None]]] = [
             (PolygonStamped, "~/target", self._polygon),
@@ -59,6 +69,6 @@ class Targets:
     def _click(self, point: Point, stamp: int) -> None:
         first, self._first_click = self._first_click, None
         if first is None or time.monotonic() - first[0] > CLICK_SECONDS:
-            self._first_click = time.monotonic(), point
+            self._first_click = None if self._on_click(point.x, point.y) else (time.monotonic(), point)
         else:
             self._on_target(Box.around((each.x, each.y) for each in (first[1], point)), stamp)

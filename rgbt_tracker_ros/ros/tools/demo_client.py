@@ -14,7 +14,7 @@ from rgbt_tracker_ros.ros.tools.local_node import LocalNode
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.frame import Frame
 
-_ANSWER_SECONDS = 60.0
+_ANSWER_SECONDS, _BOX_SECONDS = 60.0, 0.1  # The box is sent before the overlay, and not until there is a target.
 # Each frame waits for its answer, so a slow machine must not look like a dead camera.
 _PATIENT = {"timeout": _ANSWER_SECONDS, "sync.max_wait": 10.0, "publish_detections": False}
 
@@ -30,8 +30,10 @@ def show_frames(frames: Iterable[Frame], settings: NodeSettings) -> Iterator[tup
             for camera, publisher in node.publishers.items():
                 if (image := frame.image(camera)) is not None:
                     publisher.publish(messages.image(messages.header(stamp, camera), image))
-            if not node.spin_until(lambda: overlays.keys() & node.boxes.keys() != set(), _ANSWER_SECONDS):
+            if not node.spin_until(lambda: bool(overlays), _ANSWER_SECONDS):
                 raise TimeoutError(f"the node did not answer within {_ANSWER_SECONDS:.0f} s")
-            corners = [(point.x, point.y) for point in node.boxes.pop(stamp)[1].polygon.points]
+            node.spin_until(lambda: bool(node.boxes), _BOX_SECONDS)
+            points = node.boxes.popitem()[1][1].polygon.points if node.boxes else ()
+            corners = [(point.x, point.y) for point in points]
             picture = np.ascontiguousarray(decode(overlays.pop(stamp), "rgb")[..., ::-1])
             yield Box.around(corners) if corners else None, picture

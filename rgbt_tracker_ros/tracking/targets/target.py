@@ -4,7 +4,8 @@ import numpy as np
 
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.common_settings import CommonSettings
-from rgbt_tracker_ros.tracking.result import Convergence, TrackResult, TrackState
+from rgbt_tracker_ros.tracking.crop import Pair
+from rgbt_tracker_ros.tracking.result import NO_RESPONSE, Convergence, TrackResult, TrackState
 from rgbt_tracker_ros.tracking.runner import StepRunner, Task
 from rgbt_tracker_ros.tracking.targets.anchor import Anchor, Anchors
 from rgbt_tracker_ros.tracking.targets.appearance import Appearance
@@ -80,6 +81,11 @@ class Target:
         self._quality = QualityFeatures(self._anchors, self._look_alikes)
         self._vouched = dict.fromkeys(images, clock)
 
+    def guide(self, box: Box, velocity: Pair) -> None:
+        """Look for it there, whatever the last frame showed."""
+        self._main.motion.jump_to(box)
+        self._main.motion.velocity = velocity
+
     def glide(self, waits: bool, settings: CommonSettings) -> Task[Candidate | None]:
         """The first half of a frame: the filters' answer, if that will do. See `Localiser.glide`."""
         motion, sure = self._main.motion, self._states.state is TrackState.TRACKING
@@ -112,7 +118,7 @@ class Target:
             main.motion.keep_within(joint_bounds(self._images))
         if settings.detect_loss:
             self._review_first_box(usable, settings)
-        return self.result(near, settings)
+        return self._result(near, settings)
 
     def _views(self, motion: Motion) -> Images:
         gate, cameras = self._gate, self._appearance.cameras
@@ -253,7 +259,11 @@ class Target:
         vouched = self._vouched if self._states.state is TrackState.TRACKING else {}
         return [name for name, time in vouched.items() if name not in self._images and self._gate.clock - time < _HOLD]
 
-    def result(self, candidate: Candidate | None, settings: CommonSettings) -> TrackResult:
+    def first_result(self) -> TrackResult:
+        weights = {name: (name in self._vouched) / len(self._vouched) for name in self._appearance.cameras}
+        return TrackResult(self.box, 1.0, TrackState.TRACKING, NO_RESPONSE, weights)
+
+    def _result(self, candidate: Candidate | None, settings: CommonSettings) -> TrackResult:
         weights = dict.fromkeys(self._appearance.cameras, 0.0)
         box, state = self.box, self._states.state
         confidence = min(self._main.confidence, self._review.likelihood if self._review else 1.0)

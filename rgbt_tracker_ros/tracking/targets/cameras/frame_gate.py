@@ -39,22 +39,20 @@ class FrameGate:
 
     def admit(self, frame: Frame, boxes: Sequence[Box]) -> None:
         """`boxes` are the targets', where an image is likeliest to change."""
-        arrays = frame.images(self.cameras)
-        stamps = {name: stamp for name in arrays if (stamp := frame.stamp(name)) is not None}
+        images = self.as_images(frame)
+        stamps = {name: stamp for name in images if (stamp := frame.stamp(name)) is not None}
         newest = max(stamps.values(), default=None)
         self._advance(newest)
         self.reference, self.slips = frame.reference, {}
 
         fresh: Images = {}
         repeated: Images = {}
-        for name, array in arrays.items():
+        for name, image in images.items():
             lag = self.lags[name] = newest - stamps[name] if newest is not None and name in stamps else 0.0
             # A slow camera's last image comes again beside a fast one's.
             resent, self._stamps[name] = lag > 0 and stamps[name] == self._stamps.get(name), stamps.get(name)
             if lag > _MAX_LAG or resent:
                 continue
-            image = CameraImage(frame, name, array)
-            image.negative = self._negative and name == "thermal"
             is_repeat = self._repeats[name].is_repeat(image.pixels, [image.surroundings(box) for box in boxes])
             (repeated if is_repeat else fresh)[name] = image
         self._changed_at = self.clock if fresh else self._changed_at
@@ -63,6 +61,13 @@ class FrameGate:
         still = not self.dead and not any(self._repeats[name].has_changed for name in repeated)
         self.frozen = bool(repeated) and not fresh and not still
         self.images = fresh or (repeated if still else {})
+
+    def as_images(self, frame: Frame) -> Images:
+        """All of a frame's, in the polarity that the targets know."""
+        images = {name: CameraImage(frame, name, array) for name, array in frame.images(self.cameras).items()}
+        if "thermal" in images:
+            images["thermal"].negative = self._negative
+        return images
 
     def look_around(self, blind: Collection[str] = ()) -> None:
         """Measure how the scenery has moved, by a camera that is not `blind`, and undo a switch of polarity."""

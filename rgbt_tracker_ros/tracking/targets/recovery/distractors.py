@@ -4,13 +4,12 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.crop import Pair
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import Images
-from rgbt_tracker_ros.tracking.targets.recovery.matching import CONTEXT, Patch, TemplateMatcher
+from rgbt_tracker_ros.tracking.targets.recovery.matching import CONTEXT, Patch, TemplateMatcher, summit
 
 _PIXELS = 150
 _REACH = 0.5  # Target sizes within which a match is at a place.
@@ -47,15 +46,15 @@ class DistractorModel:
         if scores is None:
             return Matches()
         rim = round((reach - _REACH) * unit)
-        target = _summit(scores[rim - 1 : 1 - rim, rim - 1 : 1 - rim])
+        target = summit(scores[rim - 1 : 1 - rim, rim - 1 : 1 - rim])[0]
         scores[rim:-rim, rim:-rim] = 0
-        return Matches(target, _summit(scores), self.place_match(camera, patch, box, offset))
+        return Matches(target, summit(scores)[0], self.place_match(camera, patch, box, offset))
 
     def place_match(self, camera: str, patch: Patch, box: Box, offset: Pair) -> float:
         """0 where the target itself was, and outside the picture."""
         gap = self._gap(box, offset)
         scores = self._scores(camera, patch, gap, _REACH) if max(map(abs, gap)) > 1 else None
-        return 0.0 if scores is None else _summit(scores)
+        return 0.0 if scores is None else summit(scores)[0]
 
     def _gap(self, box: Box, offset: Pair) -> Pair:
         (x, y), (then_x, then_y) = box.centre, self._box.centre
@@ -72,14 +71,3 @@ class DistractorModel:
             return None
         part = tile.part(slice(row - reach, row + reach + 1), slice(column - reach, column + reach + 1))
         return self._matcher.scores(part, patch)
-
-
-def _summit(scores: np.ndarray) -> float:
-    """The highest score inside the rim, between pixels: the target lies on the grid, and its rivals do not."""
-    _, top, _, (column, row) = cv2.minMaxLoc(scores[1:-1, 1:-1])
-    (_, above, _), (left, _, right), (_, below, _) = scores[row : row + 3, column : column + 3].tolist()
-    summit = top
-    for before, after in ((left, right), (above, below)):
-        if max(before, after) < top:
-            summit += (after - before) ** 2 / (8 * (2 * top - before - after))
-    return min(summit, 1.0)

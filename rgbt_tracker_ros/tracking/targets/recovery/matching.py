@@ -47,6 +47,17 @@ def cut_patch(image: CameraImage, box: Box) -> Patch:
     return Patch((pixels - mean) / np.float32(deviation or 1), deviation)
 
 
+def summit(scores: np.ndarray) -> tuple[float, Pair]:
+    """The highest score inside the rim, and its column and row. Both are between pixels: few things lie on the grid."""
+    _, top, _, (column, row) = cv2.minMaxLoc(scores[1:-1, 1:-1])
+    (_, above, _), (left, _, right), (_, below, _) = scores[row : row + 3, column : column + 3].tolist()
+    x, y = (
+        (after - before) / (2 * (2 * top - before - after)) if max(before, after) < top else 0.0
+        for before, after in ((left, right), (above, below))
+    )
+    return min(top + (x * (right - left) + y * (below - above)) / 4, 1.0), (column + 1 + x, row + 1 + y)
+
+
 def _centred(pixels: np.ndarray, step: int) -> np.ndarray:
     """Grey float32, less the median of every `step`th pixel. What is not finite becomes 0."""
     grey = crop.grey(pixels).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Sources of boxes: warm or moving things, or a model from the hub."""

@@ -1,0 +1,1 @@
+"""Many targets: matching them to detections, and keeping their identities."""
