@@ -63,11 +63,12 @@ class BaseTracker:
         """Each target's result. Those that are `waiting` for a turn at the box network have their filters alone."""
         gate, runner, settings = self._gate, self._runner, self._settings
         gate.admit(frame, [target.box for target in targets])
+        blind = set(self.cameras).intersection(*(target.blind for target in targets))
+        if len(targets) != 1:
+            gate.look_around(blind)
         glided = run_tasks(runner, [target.glide(target in waiting, settings) for target in targets])
-        if len(targets) == 1 and glided[0] and not waiting:
-            gate.scenery.coast()
-        else:
-            gate.look_around(set(self.cameras).intersection(*(target.blind for target in targets)))
+        if not gate.has_looked:  # One target that glides is spared the cost.
+            gate.scenery.coast() if glided[0] else gate.look_around(blind)
         found = zip(targets, glided, strict=True)
         return run_tasks(runner, [target.update(near, target in waiting, settings) for target, near in found])
 

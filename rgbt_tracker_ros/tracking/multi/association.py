@@ -15,6 +15,7 @@ SAME_THING = 0.7  # IoU
 _LEAST_MARGIN = 2.0  # Pixels by which boxes grow before they are compared, so that points can overlap.
 _MARGIN = 1.5  # in deviations of the target's place
 _LEAST_AFFINITY = 0.2
+_UPRIGHT, _HEIGHT_POWER, _HIDDEN_SHARE, _TWINS = np.array([0, 1, 0, 1]), 1.0, 0.75, 0.6
 _STRANGE = 3.0  # A look this far from the usual one halves the affinity.
 _SURELY_BEHIND, _LEAST_BEHIND = 0.05, 0.2  # Of a box's height, between two targets' feet; and a probability.
 
@@ -26,6 +27,11 @@ def match(boxes: Mapping[Track, Box], detections: Sequence[Detection], images: I
     growth = np.concatenate([-margins, 2 * margins], 2)
     # The plain overlap lets a target that is known well keep its detection from a vague one.
     affinities = (overlaps(expected, detected) + overlaps(expected + growth, detected + growth)) / 2
+    # People side by side overlap well, but seldom have their heads and feet at the same heights.
+    affinities *= (
+        overlaps(*((each + growth) * _UPRIGHT + (0, 0, 1, 0) for each in (expected, detected))) ** _HEIGHT_POWER
+    )
+    affinities *= np.reshape([_HIDDEN_SHARE if track.hidden else 1.0 for track in tracks], (-1, 1))
     rows, columns = np.nonzero(affinities > _LEAST_AFFINITY)
     looks = {column: look_of(images, detections[column].box) for column in set(columns.tolist())}
     for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
@@ -49,7 +55,7 @@ def find_occlusions(tracks: Sequence[Track]) -> None:
     behind = (0.5 + (feet - feet[:, None]) / (2 * _SURELY_BEHIND * boxes[:, 3:])).clip(_LEAST_BEHIND, 1)
     np.fill_diagonal(behind, 0)
     covers = (_shared_areas(boxes[:, None], boxes) * behind).max(1, initial=0) / boxes[:, 2:].prod(1)
-    hidden = np.triu(overlaps(boxes[:, None], boxes) > SAME_THING, 1).sum(1) > 0
+    hidden = np.triu(overlaps(boxes[:, None], boxes) > _TWINS, 1).sum(1) > 0
     for track, cover, is_hidden in zip(tracks, covers.tolist(), hidden.tolist(), strict=True):
         track.cover, track.hidden = cover, is_hidden
 

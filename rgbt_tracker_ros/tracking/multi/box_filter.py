@@ -15,6 +15,9 @@ _WANDER, _SWERVE = np.array([0.2, 0.1, 0.16, 0.08]), np.array([0.8, 0.15, 0.1, 0
 _DRIFT = np.array([0.1, 0.05, 0.15, 0.1])
 _SMALLEST = 8.0  # Pixels. No box is known better than one of this side.
 _FADING_TIME = 1.0  # Seconds in which a rate dies away: that of the size always, and any while unseen.
+_SURPRISE = 2.0  # deviations
+_SIZE_DOUBT = 2.0
+_IDENTITY, _SLIP = np.eye(3), np.outer([1, 0, -1], [1, 0, -1])
 _DETECTED, _SEEN = np.array([1.0, 0.0, 0.0]), np.array([1.0, 0.0, 1.0])
 
 
@@ -23,14 +26,10 @@ class BoxFilter:
 
     def __init__(self, box: Box) -> None:
         self._means, self._covariances = np.zeros((4, 3)), np.zeros((4, 3, 3))
-        self._means[:, 0], self._corrected = _numbers(box), np.zeros(4)
+        self.box, self._means[:, 0], self._corrected = box, _numbers(box), np.zeros(4)
         self._covariances[:, 0, 0] = (_DETECTION * self._units) ** 2
         self._covariances[:, 1, 1] = (_FIRST_SPEED * self._units) ** 2
         self.attach(box)
-
-    @property
-    def box(self) -> Box:
-        return _box(self._means[:, 0])
 
     @property
     def spread(self) -> Pair:
@@ -54,8 +53,19 @@ class BoxFilter:
         self._means = self._means @ step.T
         self._means[:2, 0] += shift
         self._means[2:, 1] *= math.exp(-interval / _FADING_TIME)
-        noise = np.stack([_WANDER, _SWERVE, doubt * _DRIFT], 1) * self._units[:, None]
-        self._covariances = step @ self._covariances @ step.T + (interval * noise * noise)[:, None] * np.eye(3)
+        noise = (
+            np.stack(
+                [
+                    _WANDER,
+                    _SWERVE,
+                    np.array([doubt, doubt**_SIZE_DOUBT, doubt**_SIZE_DOUBT, doubt**_SIZE_DOUBT]) * _DRIFT,
+                ],
+                1,
+            )
+            * self._units[:, None]
+        )
+        self._covariances = step @ self._covariances @ step.T + (interval * noise * noise)[:, None] * _IDENTITY
+        self.box = _box(self._means[:, 0])
 
     def slow_down(self, interval: float) -> None:
         """An unseen target is less and less likely to have kept its course."""
@@ -66,6 +76,7 @@ class BoxFilter:
         self._update(_SEEN, _numbers(visual) - self._means @ _SEEN, _VISUAL)
         if exact:
             self._means[:, 0], self._means[:, 2] = _numbers(visual), 0
+            self.box = visual
 
     def mark(self) -> np.ndarray:
         """The present box, for `recall`."""
@@ -78,19 +89,23 @@ class BoxFilter:
     def correct(self, detected: Box, then: Box) -> None:
         """The error that a detection shows in the box of its own frame, `then`, is taken to have lasted."""
         before = self._means[:, 0].copy()
-        self._update(_DETECTED, _numbers(detected) - _numbers(then), _DETECTION)
+        error = _numbers(detected) - _numbers(then)
+        # An error far beyond what was expected shows that the visual track has slipped.
+        excess = ((error / _SURPRISE) ** 2 - self._covariances[:, 0, 0] - (_DETECTION * self._units) ** 2).clip(0)
+        self._covariances = self._covariances + excess[:, None, None] * _SLIP
+        self._update(_DETECTED, error, _DETECTION)
         self._corrected = self._corrected + self._means[:, 0] - before
 
     @property
     def _units(self) -> np.ndarray:
-        log_width, log_height = self._means[2:, 0].tolist()
-        return np.array([max(math.exp(log_width), _SMALLEST), max(math.exp(log_height), _SMALLEST), 1, 1])
+        return np.array([max(self.box.width, _SMALLEST), max(self.box.height, _SMALLEST), 1, 1])
 
     def _update(self, reads: np.ndarray, innovation: np.ndarray, deviation: np.ndarray) -> None:
         cross = self._covariances @ reads
         gain = cross / (cross @ reads + (deviation * self._units) ** 2)[:, None]
         self._means = self._means + gain * innovation[:, None]
         self._covariances = self._covariances - gain[:, :, None] * cross[:, None]
+        self.box = _box(self._means[:, 0])
 
 
 def _numbers(box: Box) -> np.ndarray:

@@ -128,7 +128,10 @@ class MultiTracker(BaseTracker):
 
     def _advance(self, frame: Frame) -> None:
         followed = {track.target: track for track in self._tracks if track.target}
-        turns = sorted(followed, key=lambda target: (followed[target].id != self.selected, -target.urgency))
+        turns = sorted(
+            followed,
+            key=lambda target: (followed[target].id != self.selected, not followed[target].id, -target.urgency),
+        )
         runs = max(self._rules.network_runs, math.ceil(len(turns) / _LONGEST_ROUND))
         results = dict(zip(followed, self._follow(frame, list(followed), set(turns[runs:])), strict=True))
         for track in self._tracks:

@@ -16,10 +16,13 @@ from rgbt_tracker_ros.tracking.targets.target import Target
 
 # The visual track drifts faster by these multiples of its usual rate: when covered, unsure, or leaving the image.
 _COVERED_DRIFT, _UNSURE_DRIFT, _LEAVING_DRIFT = 4.0, 2.0, 4.0
-_ASTRAY, _SLIPPED = 0.3, 0.7  # Its overlap with the box: under these it is not believed, and is put back.
+# Its overlap with the box. Under these it is not believed; is begun again; and, if covered, is put back on its course.
+_ASTRAY, _SLIPPED, _OFF_COURSE = 0.3, 0.55, 0.7
 _DOUBT_SECONDS = 0.5  # After so long in doubt, a detection begins it again.
 _CLEAR = 0.35  # Under this cover, the box shows the target's own look.
 _LEAVING_SECONDS = 0.1
+_UNSEEN_COVER = 0.75
+_COVER_MISSES = 2  # More that a new target may have while it is behind another.
 # A LOST target comes back within so many of its sizes, and so many more a second, looking about this strange.
 _RETURN_REACH, _RETURN_SPEED, _RETURN_STRANGENESS = 1.0, 0.5, 1.7
 _LEAST_SIZE = 16.0  # pixels, for that reach
@@ -81,11 +84,14 @@ class Track:
         self.filter.predict(gate.interval, gate.scenery.shift, doubt)
         if sure and self.target and self.lost_at is not None:
             self.found(self.target)
-        if self.target and seen and seen.state is not TrackState.LOST:
+        if self.target and seen and self.cover > _UNSEEN_COVER:
+            self.target.guide(self.box, self.filter.velocity)
+            self.filter.attach(self.box)
+        elif self.target and seen and seen.state is not TrackState.LOST:
             self.filter.see(seen.box, exact=self.given and self._hits == 1 and self.cover < _CLEAR)
             overlap = seen.box.iou(self.box)
             self._sure_at = gate.clock if sure and overlap > _ASTRAY else self._sure_at
-            if self.cover > _CLEAR and overlap < _SLIPPED:  # It is being carried off by whoever is in front.
+            if self.cover > _CLEAR and overlap < _OFF_COURSE:  # It is being carried off by whoever is in front.
                 self.target.guide(self.box, self.filter.velocity)
                 self.filter.attach(self.box)
         else:
@@ -131,7 +137,9 @@ class Track:
         if self._seen.state is TrackState.LOST and (self.given or not self.confirmed or blind > limit):
             return True
         if not self.confirmed:
-            return self.misses > (self._hits > 1 or self.score >= settings.show_above)
+            return self.misses > (self._hits > 1 or self.score >= settings.show_above) + _COVER_MISSES * (
+                self.cover > _CLEAR
+            )
         unseen = min(self._unseen, blind) if kept else self._unseen
         if self.leaving and max(blind, unseen) > _LEAVING_SECONDS:
             return True

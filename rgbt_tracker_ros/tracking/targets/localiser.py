@@ -14,7 +14,8 @@ from rgbt_tracker_ros.tracking.targets.region import SearchRegion
 
 # A steady target is clearly seen and hardly changes size; then it keeps this share of its peak, and hardly leaps.
 _CLARITY, _GROWTH, _PEAK, _SHIFT = 0.7, 0.03, 0.8, 0.03
-_FAINT_PEAK = 0.4  # Of its usual level. A target that waits for the network is followed down to this.
+# Of the usual peak. A target that waits for the network is followed down to the first, and may rest above the second.
+_FAINT_PEAK, _CALM_PEAK = 0.4, 0.7
 _PYRAMID_STEP, _PYRAMID_PENALTY = 1.0275, 0.9925
 _OFF_CENTRE = 0.1  # Share of the region past which the window has dimmed the target and biased its position.
 _JOLT = 0.12  # of the region
@@ -26,21 +27,33 @@ class Localiser:
     def __init__(self, appearance: Appearance) -> None:
         self._appearance, self.steady = appearance, False
         self._last: Candidate | None = None
+        self._calm: Candidate | None = None
 
     def note_learnt(self, candidate: Candidate, settings: CommonSettings) -> None:
         self._last = candidate
+        self._calm = candidate if candidate.peak > _CALM_PEAK and candidate.shift < _SHIFT else None
         steady = candidate.clarity > _CLARITY and candidate.growth < _GROWTH
         # A point is so noisy that the filter needs every frame.
         self.steady = steady and candidate.box.area > POINT_AREA and settings.size_search == "network"
 
-    def glide(self, images: Images, box: Box, waits: bool, settings: CommonSettings) -> Task[Candidate | None]:
-        """The filters' answer around the box, if that will do. Less will do while it `waits` for the network's turn."""
+    def glide(
+        self, images: Images, box: Box, waits: bool, may_rest: bool, settings: CommonSettings
+    ) -> Task[Candidate | None]:
+        """The filters' answer around the box, if that will do. Less will do while it `waits` for the network's turn.
+
+        If it also `may_rest`, a target that was just found where it was expected is taken to be there again.
+        """
         last, steady, self.steady = self._last, self.steady, False
         self._appearance.frames_unlearnt += 1
         steady = steady and last is not None and images.keys() == last.cameras.keys()
         if not images or not (waits or (steady and self._appearance.frames_unlearnt < settings.network_interval)):
             return None
+        calm, self._calm = self._calm, None
+        if waits and calm and may_rest:
+            self.steady = steady
+            return replace(calm, box=box, learnt={})
         (quick,) = yield from self._appearance.localise([Place(images, box)], settings, "locate")
+        self._calm = quick if quick.peak > _CALM_PEAK and quick.shift < _SHIFT else None
         if last and steady and quick.peak > _PEAK * last.peak and quick.shift < _SHIFT:
             self.steady = True
             return replace(last, box=quick.box, response=quick.response, learnt={})

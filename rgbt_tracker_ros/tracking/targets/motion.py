@@ -7,6 +7,7 @@ from rgbt_tracker_ros.tracking.crop import Pair
 
 _MIN_SIZE = 2.0
 _PREDICTED_SHARE = 0.7
+_JOLT = 0.2  # target sizes
 # Seconds in which the velocity follows the measurements, and in which it dies away without any.
 _VELOCITY_TIME, _COASTING_TIME = 0.094, 0.32
 
@@ -38,6 +39,11 @@ class Motion:
     def gliding(self, interval: float) -> Box:
         """The prediction on a frame on which the scenery's shift is not measured."""
         return self.box.moved(*(_PREDICTED_SHARE * interval * each for each in self.image_velocity))
+
+    def jolt(self, shift: Pair, interval: float) -> Pair:
+        """What the scenery's shift has beyond its usual one, if that is much for a target of this size."""
+        x, y = (now - interval * usual for now, usual in zip(shift, self._panning, strict=True))
+        return (x, y) if math.hypot(x, y) > _JOLT * math.sqrt(self.box.area) else (0.0, 0.0)
 
     def move_to(self, box: Box, interval: float) -> None:
         (x, y), (last_x, last_y) = box.centre, self.box.centre

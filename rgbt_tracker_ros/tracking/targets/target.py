@@ -29,6 +29,7 @@ _POSSIBLE = 0.25  # A candidate that is this likely, or matches this well, is fo
 _TWIN = 0.4  # A box this likely, such as one of two twins, is never LOST. Nor is one that still matches.
 _JUST_UNDER = 0.99
 _SIGHTED = 0.5
+_RESTING_INTERVAL = 0.045  # Seconds. At a lower frame rate, the filter looks at every frame.
 
 
 class Target:
@@ -88,11 +89,12 @@ class Target:
 
     def glide(self, waits: bool, settings: CommonSettings) -> Task[Candidate | None]:
         """The first half of a frame: the filters' answer, if that will do. See `Localiser.glide`."""
-        motion, sure = self._main.motion, self._states.state is TrackState.TRACKING
+        gate, motion, sure = self._gate, self._main.motion, self._states.state is TrackState.TRACKING
         self._images = self._views(motion)
-        expected = motion.gliding(self._gate.interval) if settings.motion_prediction else motion.box
+        jolt = motion.jolt(gate.scenery.shift, gate.interval) if gate.has_looked else (0.0, 0.0)
+        expected = motion.gliding(gate.interval).moved(*jolt) if settings.motion_prediction else motion.box
         images = covering(self._usable(), expected) if sure or waits else {}
-        return self._localiser.glide(images, expected, waits, settings)
+        return self._localiser.glide(images, expected, waits, sure and gate.interval < _RESTING_INTERVAL, settings)
 
     def update(self, glided: Candidate | None, waits: bool, settings: CommonSettings) -> Task[TrackResult]:
         """The second half, once the gate has followed the scenery."""

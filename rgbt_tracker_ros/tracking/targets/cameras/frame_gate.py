@@ -20,7 +20,7 @@ class FrameGate:
     interval: the clock's last step.
     images: those of the last frame that were admitted. lags: seconds by which each is older than the newest.
     frozen: whether the last frame had images, and all were repeats. dead: that has lasted too long for a shutter.
-    slips: see `Faults`; empty unless it has looked around on this frame.
+    slips: see `Faults`; empty unless it `has_looked` around on this frame.
     """
 
     def __init__(self, cameras: Sequence[str]) -> None:
@@ -35,7 +35,7 @@ class FrameGate:
         self.slips: dict[str, float] = {}
         self.interval = self._usual_interval = _USUAL_INTERVAL
         self.clock = self._changed_at = 0.0
-        self.frozen = self.dead = False
+        self.frozen = self.dead = self.has_looked = False
 
     def admit(self, frame: Frame, boxes: Sequence[Box]) -> None:
         """`boxes` are the targets', where an image is likeliest to change."""
@@ -43,7 +43,7 @@ class FrameGate:
         stamps = {name: stamp for name in images if (stamp := frame.stamp(name)) is not None}
         newest = max(stamps.values(), default=None)
         self._advance(newest)
-        self.reference, self.slips = frame.reference, {}
+        self.reference, self.slips, self.has_looked = frame.reference, {}, False
 
         fresh: Images = {}
         repeated: Images = {}
@@ -71,6 +71,7 @@ class FrameGate:
 
     def look_around(self, blind: Collection[str] = ()) -> None:
         """Measure how the scenery has moved, by a camera that is not `blind`, and undo a switch of polarity."""
+        self.has_looked = True
         order = sorted(self.images, key=lambda name: (name in blind, name != self.reference))
         flipped, self.slips = self.scenery.follow({name: self.images[name] for name in order})
         if flipped:
