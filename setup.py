@@ -6,6 +6,7 @@ from pathlib import Path
 from setuptools import find_packages, setup
 
 NAME = "rgbt_tracker_ros"
+NODES = ("tracker_node", "ramct_node", "replay", "select_target", "follower")
 # With --symlink-install, colcon runs a link to this file from a folder that has only what is installed.
 ROOT = Path(__file__).resolve().parent
 
@@ -50,7 +51,7 @@ setup(
     entry_points={
         "console_scripts": [
             f"rgbt-tracker = {NAME}.cli.main:main",
-            *(f"{node} = {NAME}.ros.{node}:main" for node in ("tracker_node", "ramct_node", "replay", "select_target")),
+            *(f"{node} = {NAME}.ros.{node}:main" for node in NODES),
         ]
     },
     zip_safe=False,

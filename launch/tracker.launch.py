@@ -12,6 +12,7 @@ ARGUMENTS = {
     "tracker": "rgbt (the default) or ramct",
     "rgb_topic": "The RGB camera's image topic; the default is rgb/image_raw",
     "thermal_topic": "The thermal camera's image topic; the default is thermal/image_raw",
+    "depth_topic": "The depth image's topic, for position.source depth; the default is depth/image_raw",
     "initial_box": "x,y,width,height of the target in the first frame",
     "detector": "none (the default), topic, warm, or a model's name or folder",
     "detections_topic": "With detector:=topic, the Detection2DArray; the default is detections",
@@ -50,7 +51,7 @@ def _node(context: LaunchContext) -> list[Node]:
     if "max_targets" in given:
         values["targets.max"] = ParameterValue(given["max_targets"], value_type=int)
     parameters = [each for each in (_existing(given.get("params_file")), values) if each]
-    remappings = [(f"{c}/image_raw", given[f"{c}_topic"]) for c in ("rgb", "thermal") if f"{c}_topic" in given]
+    remappings = [(f"{c}/image_raw", given[f"{c}_topic"]) for c in ("rgb", "thermal", "depth") if f"{c}_topic" in given]
     remappings += [("detections", given["detections_topic"])] if "detections_topic" in given else []
     return [
         Node(

@@ -14,7 +14,7 @@ import torch
 from tqdm import tqdm
 
 from rgbt_tracker_ros.cli.options import add_tracker_options, node_settings
-from rgbt_tracker_ros.evaluation.experiments import speed
+from rgbt_tracker_ros.evaluation.experiments import ranging, speed
 from rgbt_tracker_ros.evaluation.report.markdown import markdown_table
 from rgbt_tracker_ros.evaluation.runner.opencv_trackers import installed_baselines
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
@@ -23,6 +23,7 @@ from rgbt_tracker_ros.tracking.registry import TRACKERS
 
 _MAX_FRAMES = 100_000
 _MAX_RATE = 240.0
+_RANGE_SEEDS = 3
 _NODE_FRAMES = 60  # played forwards and back
 
 Case = tuple[str, str, tuple[int, int]]  # tracker, device, RGB size
@@ -32,6 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--frames", type=int, default=300, metavar="N", help="timed in each case; default: 300")
     parser.add_argument("--node", action="store_true", help="also time the node over DDS, from image to box")
     parser.add_argument("--rate", type=float, default=60.0, metavar="HZ", help="of the node's cameras; default: 60")
+    parser.add_argument(
+        "--ranges", action="store_true", help="instead, score each source of range in the generated world"
+    )
     group = add_tracker_options(parser, choose_tracker=False)
     group.add_argument("--trackers", nargs="+", metavar="NAME", help="of rgbt, ramct, csrt and kcf; default: all")
 
@@ -40,6 +44,9 @@ def run(args: argparse.Namespace) -> int:
     if not (2 <= args.frames <= _MAX_FRAMES and 1 <= args.rate <= _MAX_RATE):
         raise ValueError(f"--frames must be 2 to {_MAX_FRAMES}, and --rate 1 to {_MAX_RATE:g}")
     settings, available = node_settings(args), (*TRACKERS, *installed_baselines())
+    if args.ranges:
+        print(markdown_table(ranging.ranging_rows(settings, _RANGE_SEEDS)))
+        return 0
     names = list(dict.fromkeys(args.trackers or available))
     if unknown := [name for name in names if name not in available]:
         raise ValueError(f"there is no tracker {unknown[0]} here: choose from {', '.join(available)}")

@@ -6,12 +6,12 @@ examples:
 
 It writes boxes.csv (frame,stamp,x,y,width,height,confidence,state), overlay.mp4, and parameters.yaml, with which
 the node gives the same boxes. Frames count from 0; a LOST row holds the best guess. With a detector,
-boxes.csv is the selected target's, and tracks.txt has them all, in MOTChallenge's form.
+boxes.csv is the selected target's, and tracks.txt has them all, in MOTChallenge's form. With --set position.source,
+positions.csv has them in metres.
 """
 
 import argparse
 import itertools
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,6 +25,8 @@ from rgbt_tracker_ros.cli.options import (
     source_options,
 )
 from rgbt_tracker_ros.data.labels.mot import read_detections
+from rgbt_tracker_ros.data.readers.bag import Bag
+from rgbt_tracker_ros.data.readers.bag_sensors import BagSensors
 from rgbt_tracker_ros.data.sources import Recording, open_source
 from rgbt_tracker_ros.evaluation.runner.track_files import FILES, write_outputs
 from rgbt_tracker_ros.files import check_inputs_survive
@@ -32,7 +34,6 @@ from rgbt_tracker_ros.pipeline.loading import load_any_tracker, load_detector
 from rgbt_tracker_ros.pipeline.offline import track_images
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, parameter_text
 from rgbt_tracker_ros.tracking.box import Box
-from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.multi.settings import TargetSettings
 from rgbt_tracker_ros.tracking.result import Detection
 
@@ -50,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     detectors.add_argument("--detections", type=Path, metavar="FILE", help="a detector's boxes, in MOTChallenge's form")
     add_tracker_options(parser)
     add_source_options(parser)
+    parser.add_argument("--depth-topic", metavar="TOPIC", help="depth images in a bag, for positions.csv")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -58,6 +60,8 @@ def run(args: argparse.Namespace) -> int:
     detects = args.detector not in (None, "none") or args.detections
     defaults = NodeSettings(targets=TargetSettings()) if detects else NodeSettings()
     settings = node_settings(args, defaults, **({"detector": "topic"} if args.detections else {}))
+    if args.depth_topic and settings.position.source == "none":
+        settings = settings.updated({"position.source": "depth"})
     recording = open_source(args.source, source_options(args, settings))
     if settings.reference_camera == "auto" and settings.reference not in recording.cameras:
         settings = settings.updated({"reference_camera": recording.reference})
@@ -67,11 +71,15 @@ def run(args: argparse.Namespace) -> int:
     if args.params_file and args.params_file.expanduser().read_bytes() != parameter_text(settings.values()).encode():
         inputs.append(args.params_file.expanduser())
     check_inputs_survive(inputs, (args.out / name for name in FILES))
+    if settings.detector == "topic" and not args.detections:
+        raise ValueError("the detector is topic, which a recording cannot give: name --detections FILE or --detector")
+    listed = _read_detections(args.detections, settings, recording) if args.detections else None
+    sensors = _sensors(recording, settings, args.depth_topic)
     tracker = load_any_tracker(settings)
-    detect = _detections(args.detections, settings, recording, tracker.device)
+    detect = listed or load_detector(settings, tracker.device, recording.cameras)
 
     images = ((i.camera, i.stamp_ns, i.message or i, i.arrival) for i in recording.images())
-    outputs = track_images(tracker, settings, recording.cameras, images, recording.calibration, detect)
+    outputs = track_images(tracker, settings, recording.cameras, images, recording.calibration, detect, sensors)
     progress = tqdm(outputs, recording.name, len(recording), unit="frame", disable=None)
     numbered = ((index, output) for index, output in enumerate(progress) if output)
     if (first := next(numbered, None)) is None:  # a bad box or recording fails here, before anything is replaced
@@ -83,21 +91,22 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _detections(
-    path: Path | None, settings: NodeSettings, recording: Recording, device: str
-) -> Callable[[int, Frame], Sequence[Detection] | None]:
-    if path:
-        found = read_detections(path)
-        if max(found, default=0) >= len(recording):
-            raise ValueError(f"{path} has frame {max(found) + 1}, but {recording.path} has only {len(recording)}")
-        kept = {
-            index: list(filter(replace(settings.detection, classes="").keeps, each)) for index, each in found.items()
-        }
-        return lambda index, _: kept.get(index)
-    if settings.detector == "topic":
-        raise ValueError("the detector is topic, which a recording cannot give: name --detections FILE or --detector")
-    detector = load_detector(settings, device, recording.cameras)
-    return lambda _, frame: detector(frame) if detector else None
+def _read_detections(path: Path, settings: NodeSettings, recording: Recording) -> dict[int, list[Detection]]:
+    found, keeps = read_detections(path), replace(settings.detection, classes="").keeps  # The file has no classes.
+    if max(found, default=0) >= len(recording):
+        raise ValueError(f"{path} has frame {max(found) + 1}, but {recording.path} has only {len(recording)}")
+    return {index: list(filter(keeps, each)) for index, each in found.items()}
+
+
+def _sensors(recording: Recording, settings: NodeSettings, depth_topic: str | None) -> BagSensors | None:
+    """What a position would lack on every frame is an error now."""
+    if not isinstance(recording, Bag):
+        return None
+    sensors, position = BagSensors(recording, depth_topic), settings.position
+    for camera in {"none": (), "depth": (settings.reference, "depth")}.get(position.source, (settings.reference,)):
+        optical = sensors.lens(camera)[1]
+        sensors.transform(position.frame or sensors.lens(settings.reference)[1], optical, 0)
+    return sensors
 
 
 def _first_label(recording: Recording) -> Box:

@@ -39,6 +39,8 @@ class BasePipeline(ABC):
         alignment = settings.alignment if len(settings.cameras) > 1 else "registered"
         self.framer = Framer(settings.reference, calibration, tracker.cameras, decode, alignment)
         self.latest: Output | None = None  # None while there is no target
+        # Between two stamps and at a box, where the camera's own turn is known.
+        self.scenery_shift: Callable[[int, int, Box], tuple[float, float] | None] = lambda *_: None
         self._history, self._loops = History(settings.catch_up), LoopDetector()
         self._waiting = settings.first_box  # a box whose frame has not come yet
         self._waiting_for = 0
@@ -186,6 +188,9 @@ class BasePipeline(ABC):
                 )
             return self.latest if gone else None
         self._used.update((capture.camera, capture) for capture in fresh)
+        stamp = self.stamp(pair.lead if pair.lead in fresh else fresh[0])
+        if stamp > self.latest.stamp and (shift := self.scenery_shift(self.latest.stamp, stamp, self.latest.box)):
+            frame = dataclasses.replace(frame, scenery_shift=shift)
         return self._follow(pair, fresh, frame)
 
     def _is_stale(self, captures: list[Capture], pair: Pair) -> bool:
@@ -196,7 +201,7 @@ class BasePipeline(ABC):
 
     def _output(self, pair: Pair, captures: list[Capture], frame: Frame, result: TargetResult) -> Output:
         capture = pair.lead if pair.lead in captures else captures[0]
-        self.latest = Output(self.stamp(capture), capture, frame, result, (result,))
+        self.latest = Output(self.stamp(capture), capture, frame, result, (result,), self.framer.shift)
         return self.latest
 
     def _size(self) -> Size:

@@ -129,7 +129,7 @@ class MultiPipeline(BasePipeline):
         return self._output_of(pair, captures, frame, self.tracker.update(frame, self.detector(frame)))
 
     def _output_of(self, pair: Pair, captures: list[Capture], frame: Frame, targets: list[TargetResult]) -> Output:
-        self._selection.update(targets, self.settings.targets.select, self._grid)
+        self._selection.update(targets, self.settings.targets, self._grid)
         chosen = self._selection.target
         self.tracker.selected = chosen.id if chosen else None
         nobody = TargetResult.without_image(Box(0, 0, *self._grid), self.tracker.cameras)

@@ -2,7 +2,9 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +12,9 @@ from rgbt_tracker_ros.pipeline.diagnostics import Diagnostics
 from rgbt_tracker_ros.pipeline.loading import pipeline_for
 from rgbt_tracker_ros.pipeline.multi_pipeline import MultiPipeline
 from rgbt_tracker_ros.pipeline.output import Output
+from rgbt_tracker_ros.pipeline.positioning import Positioning
 from rgbt_tracker_ros.pipeline.settings import CatchUpSettings, PipelineSettings
+from rgbt_tracker_ros.position.sensors import Sensors
 from rgbt_tracker_ros.rig.calibration import Calibration
 from rgbt_tracker_ros.rig.pairing import Pairer
 from rgbt_tracker_ros.tracking.frame import Frame
@@ -29,16 +33,22 @@ def track_images(
     cameras: Iterable[str],
     images: Iterable[Image],
     calibration: Calibration | None = None,
-    detect: Callable[[int, Frame], Sequence[Detection] | None] = lambda *_: None,
+    detect: Callable[[Frame], Sequence[Detection] | None] | Mapping[int, Sequence[Detection]] | None = None,
+    sensors: Sensors | None = None,
 ) -> Iterator[Output | None]:
-    """Follow `settings.initial_box`, and what `detect` finds in each numbered frame.
+    """Follow `settings.initial_box`, and what `detect` finds in each frame, or has under its number.
 
     Yields once for each pair, and at the end logs what the node would warn of.
     """
-    if settings.uses_tf:
-        raise ValueError("alignment tf needs the running node; for a recording, give a file from rgbt-tracker align")
+    if not sensors and (settings.uses_tf or settings.position.source != "none"):
+        raise ValueError("alignment tf and position need a bag's CameraInfo, which folders and videos lack")
     pipeline = pipeline_for(tracker, dataclasses.replace(settings, catch_up=CatchUpSettings(seconds=0.0)), calibration)
     pairer = Pairer(settings.sync, settings.reference, tuple(cameras), calibration.time_offset if calibration else 0.0)
+    positioning, problems = Positioning(pipeline, sensors) if sensors else None, Counter[str]()
+    if positioning:
+        positioning.align()
+        for problem in positioning.problems.values():
+            raise ValueError(problem)
     health: Diagnostics | None = None
     last_arrival = 0.0
 
@@ -53,9 +63,15 @@ def track_images(
             health.saw(camera, stamp)
 
     for index, pair in enumerate(pairer.pairs(watched())):
-        if isinstance(pipeline, MultiPipeline):
-            pipeline.detector = partial(detect, index)
-        yield pipeline.process(pair)
+        if isinstance(pipeline, MultiPipeline) and detect:
+            pipeline.detector = detect if callable(detect) else partial(_listed, detect, index)
+        output = pipeline.process(pair)
+        if output and positioning:
+            output = dataclasses.replace(output, positions=positioning.locate(output).positions)
+            problems.update(re.sub(r"\d+\.\d+", "some", each) for each in positioning.problems.values())
+        yield output
+    for problem, count in problems.most_common(3):
+        _LOG.warning("warning: on %d frames, %s", count, problem)
     if isinstance(tracker, MultiTracker) and tracker.left_out:
         _LOG.warning(
             "warning: %d detections were left out, as targets.max is %d", tracker.left_out, settings.targets.max
@@ -63,3 +79,7 @@ def track_images(
     for kind, problem in (health.report(last_arrival).problems if health else {}).items():
         if not kind.endswith("missing"):  # the remedy is for a live camera
             _LOG.warning("warning: %s", problem)
+
+
+def _listed(detections: Mapping[int, Sequence[Detection]], index: int, _: Frame) -> Sequence[Detection] | None:
+    return detections.get(index)

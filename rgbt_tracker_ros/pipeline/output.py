@@ -1,7 +1,9 @@
 """What the pipeline makes of one pair."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
+from rgbt_tracker_ros.position.filter import Position
 from rgbt_tracker_ros.rig.pairs import Capture
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.frame import Frame
@@ -14,6 +16,7 @@ class Output:
 
     stamp: nanoseconds on the reference camera's clock; the header stamp of `capture`, the image used.
     result: the selected target's. Among many, its id is 0 until one is selected. targets: all that are remembered.
+    shift: the `Framer`'s, which the frame's alignment includes. positions: by id, once they are known.
     The result's response is empty where the tracker made none: on a target's first frame, and with no image.
     """
 
@@ -22,6 +25,8 @@ class Output:
     frame: Frame
     result: TargetResult
     targets: tuple[TargetResult, ...]
+    shift: tuple[float, float]
+    positions: Mapping[int, Position] = field(default_factory=dict)
 
     @property
     def chosen(self) -> TargetResult | None:

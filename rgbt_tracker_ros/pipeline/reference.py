@@ -26,6 +26,7 @@ _SECTIONS = {
     "": "Node",
     "detection": "Detectors",
     "targets": "Many targets",
+    "position": "Position",
     "sync": "Pairing",
     "catch_up": "Targets drawn on old frames",
     "qos": "Quality of service",

@@ -11,6 +11,7 @@ import yaml
 from rgbt_tracker_ros.detection.settings import DetectionSettings
 from rgbt_tracker_ros.files import read_yaml
 from rgbt_tracker_ros.pipeline.migration import migrated
+from rgbt_tracker_ros.position.settings import PositionSettings
 from rgbt_tracker_ros.rig.pairs import SyncSettings
 from rgbt_tracker_ros.schema import Settings, flatten, setting
 from rgbt_tracker_ros.tracking.box import Box
@@ -48,12 +49,16 @@ class PipelineSettings(Settings):
         "they do; tf derives it from both CameraInfos and TF; none uses the reference camera alone",
         choices=("auto", "registered", "tf", "none"),
     )
+    target_distance: float = setting(
+        10.0, "Metres at which the cameras are aligned, with alignment tf or position.baseline", 0.05, 1e6, live=True
+    )
     detector: str = setting(
         "none",
         "What starts targets: none; topic, for detections; warm, for a thermal camera; or a model's name or folder",
     )
     detection: DetectionSettings = field(default_factory=DetectionSettings)
     targets: TargetSettings = field(default_factory=lambda: TargetSettings(max=1))
+    position: PositionSettings = field(default_factory=PositionSettings)
     sync: SyncSettings = field(default_factory=SyncSettings)
     catch_up: CatchUpSettings = field(default_factory=CatchUpSettings)
 
@@ -70,6 +75,8 @@ class PipelineSettings(Settings):
             raise ValueError(f"initial_box must be [x, y, width, height] with a positive size, not {list(numbers)}")
         if self.calibration and self.alignment != "auto":
             raise ValueError(f"calibration is set, but alignment is {self.alignment}: choose one")
+        if self.position.source == "parallax" and len(set(self.cameras) & set(TRACKERS[self.tracker].cameras)) < 2:
+            raise ValueError("position.source is parallax, which needs a tracker that uses both cameras")
 
     @property
     def reference(self) -> str:
@@ -88,8 +95,12 @@ class PipelineSettings(Settings):
         return self.targets.max > 1 or self.detector != "none"
 
     @property
-    def uses_tf(self) -> bool:
+    def aligns_by_tf(self) -> bool:
         return self.alignment == "tf" and len(self.cameras) > 1
+
+    @property
+    def uses_tf(self) -> bool:
+        return self.aligns_by_tf or self.position.uses_tf
 
     @property
     def first_box(self) -> Box | None:
@@ -120,9 +131,6 @@ class NodeSettings(PipelineSettings, TrackerSettings):
     image_decoder: str = setting("numpy", "What turns messages into arrays", choices=("numpy", "cv_bridge"))
     publish_detections: bool = setting(
         True, "Publish ~/detections and subscribe to ~/target_detection, which need vision_msgs"
-    )
-    target_distance: float = setting(
-        10.0, "Metres at which the cameras are aligned, with alignment tf", 0.05, 1e6, live=True
     )
     timeout: float = setting(0.5, "Seconds without a usable image after which LOST is published", 0.01, 3600, live=True)
     backlog: int = setting(

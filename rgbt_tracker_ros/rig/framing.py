@@ -8,6 +8,7 @@ import numpy as np
 
 from rgbt_tracker_ros.rig import decoding
 from rgbt_tracker_ros.rig.alignment.check import AlignmentCheck
+from rgbt_tracker_ros.rig.alignment.edges import translation
 from rgbt_tracker_ros.rig.calibration import Calibration
 from rgbt_tracker_ros.rig.pairs import Capture, Pair
 from rgbt_tracker_ros.tracking.box import Box
@@ -36,6 +37,7 @@ class Framer:
     refused: how many images of each camera could not be decoded. `refusals` has each camera's latest cause.
     unaligned: why only the reference camera is used, with the remedy; empty while both are.
     unconfirmed: why both are used without evidence that they are aligned; empty otherwise.
+    shift: pixels of the reference camera by which the other's picture is moved, to suit the target's range.
     frozen: for how many seconds each camera has repeated one image.
     """
 
@@ -54,6 +56,7 @@ class Framer:
         self.refused: Counter[str] = Counter()
         self.refusals: dict[str, str] = {}
         self.unaligned = self.unconfirmed = ""
+        self.shift = (0.0, 0.0)
         self.frozen: dict[str, float] = {}
         self._cameras = tuple(cameras)
         self._decode = decode
@@ -70,6 +73,9 @@ class Framer:
         for capture in pair.captures:
             self._measure(capture)
         homography = self._align(pair, around)
+        if any(self.shift) and not self.unaligned:
+            moved, homography = translation(*self.shift), np.eye(3) if homography is None else homography
+            homography = moved @ homography if self.reference == "rgb" else homography @ np.linalg.inv(moved)
         images = {
             capture.camera: self._image(capture)
             for capture in pair.captures

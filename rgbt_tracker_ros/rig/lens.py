@@ -6,7 +6,8 @@ Pixels here are in `Box` coordinates, where the first pixel's centre is (0.5, 0.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -86,6 +87,11 @@ class Lens:
         """Unit vectors (N, 3) through pixels (N, 2)."""
         return np.array([self._ray(x, y) for x, y in pixels.tolist()])
 
+    def on_plane(self, pixels: np.ndarray) -> np.ndarray:
+        """Where the rays through many pixels (N, 2) meet the plane z = 1."""
+        undistort = cv2.fisheye.undistortPoints if self.model == "equidistant" else cv2.undistortPoints
+        return undistort(pixels[:, None].astype(float), self.matrix, self._coefficients)[:, 0]
+
     def project(self, rays: np.ndarray) -> np.ndarray:
         """Pixels (N, 2) of rays (N, 3)."""
         return np.array([self._project(*ray) for ray in rays.tolist()])
@@ -94,10 +100,24 @@ class Lens:
         """The maps with which `cv2.remap` undistorts this camera's image, once that is resized to `size`."""
         matrix = np.diag([size[0] / self.size[0], size[1] / self.size[1], 1]) @ self.matrix
         matrix[:2, 2] -= 0.5
-        coefficients = np.array([*self.distortion, *[0.0] * 8][: _COEFFICIENT_COUNTS[self.model]])
+        coefficients = self._coefficients
         if self.model == "equidistant":
             return cv2.fisheye.initUndistortRectifyMap(matrix, coefficients, np.eye(3), matrix, size, cv2.CV_16SC2)
         return cv2.initUndistortRectifyMap(matrix, coefficients, np.eye(3), matrix, size, cv2.CV_16SC2)
+
+    def resized(self, size: Sequence[int]) -> Lens:
+        """For the same picture at another resolution. Another shape is a ValueError."""
+        (width, height), zoom = size, size[0] / self.size[0]
+        if abs(height / zoom - self.size[1]) > 3:
+            raise ValueError(
+                f"the CameraInfo is for {self.size[0]} x {self.size[1]}, and the images are {width} x {height}"
+            )
+        cx, cy = ((centre + 0.5) * zoom - 0.5 for centre in (self.cx, self.cy))
+        return replace(self, size=(width, height), fx=zoom * self.fx, fy=zoom * self.fy, cx=cx, cy=cy)
+
+    @property
+    def _coefficients(self) -> np.ndarray:
+        return np.array([*self.distortion, *[0.0] * 8][: _COEFFICIENT_COUNTS[self.model]])
 
     # Plain floats, because a frame needs only a few points and NumPy would spend its time on overhead.
 

@@ -2,10 +2,8 @@
 
 import statistics
 from collections import deque
-from contextlib import suppress
 from typing import Any
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
 from std_msgs.msg import Header
@@ -17,17 +15,16 @@ from rgbt_tracker_ros.pipeline.output import Output
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS, Pair, nanoseconds
 from rgbt_tracker_ros.ros.io import messages
-from rgbt_tracker_ros.ros.io.camera_info import CameraInfos
 from rgbt_tracker_ros.ros.io.detection_inputs import Detections
 from rgbt_tracker_ros.ros.io.image_inputs import Cameras, now
 from rgbt_tracker_ros.ros.io.outputs import Outputs
+from rgbt_tracker_ros.ros.io.position_outputs import PositionOutputs
+from rgbt_tracker_ros.ros.io.sensor_inputs import SensorInputs
 from rgbt_tracker_ros.ros.io.target_inputs import Targets
 from rgbt_tracker_ros.ros.log import Log
 from rgbt_tracker_ros.tracking.box import Box
-from rgbt_tracker_ros.tracking.result import TargetResult, TrackState
 
 _REPORT_SECONDS = 1.0
-_LABEL_METRES = 0.04
 _GRACE_SECONDS = 5.0  # before a silent camera is worth a line in the log: discovery alone can take 3 s
 
 
@@ -46,8 +43,9 @@ class ActiveNode:
         self._node, self._log, self._pipeline, self._outputs = node, log, pipeline, outputs
         self._targets = Targets(node, log, outputs.vision_msgs, self._set_target, pipeline.select_at)
         self._cameras = Cameras(node, settings, self._pipeline.framer, self._receive)
-        self._camera_infos = CameraInfos(node, settings, self._cameras.sources)
-        self._parts: list[Any] = [self._cameras, self._targets, self._camera_infos]
+        self._sensors = SensorInputs(node, settings, self._cameras.sources)
+        self._positions = PositionOutputs(node, pipeline, self._sensors, outputs)
+        self._parts: list[Any] = [self._cameras, self._targets, self._sensors]
         self._detections: Detections | None = None
         if isinstance(pipeline, MultiPipeline):
             self._detections = Detections(node, log, settings, pipeline, detector, self._cameras.sources)
@@ -56,7 +54,6 @@ class ActiveNode:
         self._counts = {"processed": 0, "dropped": 0, "faults": 0}
         self._latencies: deque[float] = deque(maxlen=100)
         self._refusals_logged = self._pipeline.framer.refused.copy()
-        self._alignment_problem = ""
         self._began = self._reported = self._published = self._imaged = now()
         self.configure(settings)
 
@@ -71,8 +68,7 @@ class ActiveNode:
         for part in self._parts:
             for subscription in part.subscriptions.values():
                 subscription.rematch()
-        if self._settings.uses_tf:
-            self._align()
+        self._positions.positioning.align()
         if now() - self._published > self._settings.timeout:
             self._publish_lost()
         if now() - self._reported >= _REPORT_SECONDS:
@@ -86,7 +82,7 @@ class ActiveNode:
 
     def close(self) -> None:
         self.reset()
-        for part in self._parts:
+        for part in (*self._parts, self._positions):
             part.close()
 
     def _set_target(self, box: Box, stamp: int) -> None:
@@ -119,22 +115,12 @@ class ActiveNode:
         self._outputs.boxes(header, output)
         self._published = self._imaged = now()
         self._latencies.append(1e3 * (self._published - output.capture.arrival))
-        if output.state is not TrackState.LOST and self._outputs.wanted("bearing"):
-            with suppress(ValueError):  # the diagnostics give the cause
-                self._outputs.bearing(header, self._ray(output.box.centre))
         self._publish_status(header, output, latency_ms=self._latencies[-1])
-        if self._outputs.wanted("markers"):
-            self._outputs.markers(header, self._on_picture_plane(output), _LABEL_METRES)
+        self._positions.publish(header, output)
         self._outputs.pictures(header, output.frame, output)
         if self._detections and output.result.id != self._followed:
             self._followed = output.result.id
             self._node.get_logger().info(f"following target {self._followed or 'none'}")
-
-    def _on_picture_plane(self, output: Output) -> dict[TargetResult, tuple[float, ...]]:
-        """Each target's place on a picture 1 m wide, 1 m in front of the camera."""
-        width, height = self._pipeline.framer.sizes.get(self._settings.reference, (1, 1))
-        centres = {each: each.box.centre for each in output.targets if each.state is not TrackState.LOST}
-        return {each: (x / width - 0.5, (y - height / 2) / width, 1.0) for each, (x, y) in centres.items()}
 
     def _publish_idle(self, pair: Pair) -> None:
         """With no target, show the picture to choose one on. Framing also finds faults in the rig."""
@@ -166,26 +152,8 @@ class ActiveNode:
         if reference in seen:
             frame_id = seen[reference].frame_id
         else:
-            frame_id = self._camera_infos.frame_id(reference) or next((each.frame_id for each in seen.values()), "")
+            frame_id = self._sensors.frame_id(reference) or next((each.frame_id for each in seen.values()), "")
         return messages.header(stamp, frame_id)
-
-    def _ray(self, point: tuple[float, float]) -> np.ndarray:
-        reference = self._settings.reference
-        return self._camera_infos.ray(reference, point, self._pipeline.framer.sizes.get(reference))
-
-    def _why_no_bearing(self) -> str:
-        try:
-            self._ray((0.0, 0.0))
-        except ValueError as error:
-            return f"there is no bearing: {error}"
-        return ""
-
-    def _align(self) -> None:
-        try:
-            self._pipeline.framer.calibration = self._camera_infos.calibration(self._settings.target_distance)
-            self._alignment_problem = ""
-        except ValueError as error:
-            self._alignment_problem = f"alignment is tf, but {error}"
 
     def _log_refusals(self) -> None:
         framer = self._pipeline.framer
@@ -204,11 +172,10 @@ class ActiveNode:
             problems[f"{camera} silent"] += f": {self._cameras.why_silent(camera)}"
         if self._detections:
             problems, figures = problems | self._detections.problems(), figures | self._detections.figures()
-        if self._alignment_problem:
-            problems["unaligned"] = self._alignment_problem
+        problems |= self._positions.positioning.problems
         # CameraInfo is optional, so its absence is a problem only for someone who waits for the bearing.
-        no_bearing = self._why_no_bearing()
-        if no_bearing and (self._outputs.wanted("bearing") or self._camera_infos.has_heard(self._settings.reference)):
+        no_bearing = self._positions.why_no_bearing()
+        if no_bearing and (self._outputs.wanted("bearing") or self._sensors.has_heard(self._settings.reference)):
             problems["bearing"] = no_bearing
         for kind, problem in problems.items():
             if not kind.endswith("silent") or self._reported - self._began > _GRACE_SECONDS:

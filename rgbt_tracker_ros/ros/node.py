@@ -16,7 +16,7 @@ from rgbt_tracker_ros.rig import decoding
 from rgbt_tracker_ros.rig.calibration import Calibration
 from rgbt_tracker_ros.ros.active_node import ActiveNode
 from rgbt_tracker_ros.ros.io.image_inputs import create_pairer
-from rgbt_tracker_ros.ros.io.libraries import cv_bridge_decoder, require
+from rgbt_tracker_ros.ros.io.libraries import cv_bridge_decoder, needed_libraries
 from rgbt_tracker_ros.ros.io.outputs import Outputs
 from rgbt_tracker_ros.ros.log import Log
 from rgbt_tracker_ros.ros.parameters import Parameters
@@ -35,7 +35,6 @@ class TrackerNode(LifecycleNode):
         super().__init__("rgbt_tracker", **options)
         self.log = Log(self.get_logger())
         self._new_pipeline: Callable[[], BasePipeline] | None = None
-        self._vision_msgs: Any = None
         self._detector: PacedDetector | None = None
         self._outputs: Outputs | None = None
         self._active: ActiveNode | None = None
@@ -59,7 +58,7 @@ class TrackerNode(LifecycleNode):
         except (ValueError, OSError) as error:
             self.get_logger().error(f"cannot configure: {error}")
             return TransitionCallbackReturn.FAILURE
-        self._outputs = Outputs(self, self._vision_msgs, self.settings.is_multi)
+        self._outputs = Outputs(self, self.settings)
         self._declared.frozen = True
         return TransitionCallbackReturn.SUCCESS
 
@@ -108,13 +107,7 @@ class TrackerNode(LifecycleNode):
         calibration = Calibration.load(settings.calibration) if settings.calibration else None
         decode = cv_bridge_decoder() if settings.image_decoder == "cv_bridge" else decoding.decode
         create_pairer(settings)
-        if settings.uses_tf:
-            require("tf2_ros", "alignment: tf")
-        self._vision_msgs = (
-            require("vision_msgs.msg", "publish_detections: true") if settings.publish_detections else None
-        )
-        if settings.detector == "topic":
-            require("vision_msgs.msg", "detector: topic")
+        needed_libraries(settings)
         self._detector = load_detector(settings, tracker.device, [c for c in settings.cameras if c in tracker.cameras])
         tracker.warm_up()
         self._new_pipeline = lambda: pipeline_for(tracker, self.settings, calibration, decode)

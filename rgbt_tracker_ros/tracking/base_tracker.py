@@ -1,6 +1,7 @@
 """What the trackers of one target and of many have in common."""
 
-from collections.abc import Collection, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -18,7 +19,7 @@ from rgbt_tracker_ros.tracking.targets.confidence.model import ConfidenceModel
 from rgbt_tracker_ros.tracking.targets.target import Target
 
 
-class BaseTracker:
+class BaseTracker(ABC):
     """One thread at a time may use it. device: "cpu" or "cuda:N". runtime: "onnx", "torch" or "cuda graph"."""
 
     def __init__(
@@ -43,12 +44,21 @@ class BaseTracker:
                     raise ValueError(f"{section}.{name} cannot change while the tracker runs")
         self._all_settings = settings
 
+    def realign(self) -> None:
+        """The cameras' alignment has leapt, so what the second one has learnt lies beside each target."""
+        self._gate.scenery.forget(set(self.cameras) - {self._gate.reference})
+        for target in self._followed():
+            target.realign()
+
     def warm_up(self) -> None:
         """Pay the first calls' costs now, on a made-up scene, for each set of cameras. It forgets any target."""
         for count in range(len(self.cameras)):
             for cameras in combinations(self.cameras, count + 1):
                 self._compile(cameras)
         self.reset()
+
+    @abstractmethod
+    def _followed(self) -> Iterable[Target]: ...
 
     @property
     def _settings(self) -> CommonSettings:
@@ -64,7 +74,7 @@ class BaseTracker:
         gate, runner, settings = self._gate, self._runner, self._settings
         gate.admit(frame, [target.box for target in targets])
         blind = set(self.cameras).intersection(*(target.blind for target in targets))
-        if len(targets) != 1:
+        if len(targets) != 1 or frame.scenery_shift:
             gate.look_around(blind)
         glided = run_tasks(runner, [target.glide(target in waiting, settings) for target in targets])
         if not gate.has_looked:  # One target that glides is spared the cost.

@@ -22,6 +22,7 @@ class Frame:
         Without it the cameras share one pixel grid.
     rgb_stamp, thermal_stamp: seconds, on one clock.
     reference: the camera in whose pixel grid boxes are given and returned, present or not.
+    scenery_shift: pixels by which the camera's own turn has moved the scenery since the last frame, if that is known.
     """
 
     rgb: np.ndarray | None = None
@@ -30,6 +31,7 @@ class Frame:
     rgb_stamp: float | None = None
     thermal_stamp: float | None = None
     reference: str = "rgb"
+    scenery_shift: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         if self.reference not in CAMERAS:
@@ -41,6 +43,10 @@ class Frame:
         for stamp in (self.rgb_stamp, self.thermal_stamp):
             if stamp is not None and not (isinstance(stamp, Real) and math.isfinite(stamp)):
                 raise ValueError(f"a stamp must be a finite number of seconds, not {stamp!r}")
+        if self.scenery_shift is not None and not (
+            np.shape(self.scenery_shift) == (2,) and np.isfinite(self.scenery_shift).all()
+        ):
+            raise ValueError(f"scenery_shift must be two finite numbers of pixels, not {self.scenery_shift!r}")
         if self.thermal_to_rgb is not None:
             matrix = np.asarray(self.thermal_to_rgb, dtype=np.float64)
             if matrix.shape != (3, 3) or not np.isfinite(matrix).all() or np.linalg.det(matrix) == 0:

@@ -29,3 +29,6 @@ class Tracker(BaseTracker):
         if self._target is None:
             raise ValueError("there is no target: call init(frame, box) before update(frame)")
         return self._follow(frame, [self._target])[0]
+
+    def _followed(self) -> list[Target]:
+        return [self._target] if self._target else []

@@ -1,4 +1,5 @@
 import importlib.util
+import re
 
 import cv2
 import pytest
@@ -22,3 +23,13 @@ def test_the_node_draws_the_same_picture_as_the_stages_in_one_process(tmp_path):
     picture = cv2.imread(str(tmp_path / "demo.png"))
     assert picture.shape == (512, 1280, 3)
     assert (picture == cv2.imread(str(tmp_path / "demo-2.png"))).all()
+
+
+@pytest.mark.skipif(not importlib.util.find_spec("rclpy"), reason="needs rclpy")
+def test_the_robot_follows_over_dds_and_leaves_a_map(tmp_path, capsys):
+    assert main(["demo", "--follow", "--frames", "60", "--out", str(tmp_path)]) == 0
+    nearest, farthest, driving, misled = re.search(
+        r"from (\S+) to (\S+) m.* on (\d+) of.* on (\d+)", capsys.readouterr().out
+    ).groups()
+    assert 3 < float(nearest) < float(farthest) < 5.5 and int(driving) > 40 and misled == "0"
+    assert cv2.imread(str(tmp_path / "demo.png")).shape == (512, 640 + 512, 3)

@@ -1,9 +1,10 @@
-"""The real DETR, from the hub."""
+"""Models through the real transformers: DETR from the hub, and a tiny untrained one from a folder."""
 
 import cv2
 import numpy as np
 import pytest
 
+from rgbt_tracker_ros import Box, Frame
 from rgbt_tracker_ros.data.synthetic.scene import Scene
 from rgbt_tracker_ros.detection.detector import PacedDetector, create_detector
 from rgbt_tracker_ros.detection.settings import DetectionSettings
@@ -18,6 +19,7 @@ def transformers():
 
 
 def test_it_finds_a_person_in_either_camera_and_keeps_only_that_class():
+    pytest.importorskip("timm")
     scene = Scene(size=(320, 256), thermal_size=(200, 160), hazards=False)
     for camera in ("rgb", "thermal"):
         settings = DetectionSettings(classes=" Person, ", camera=camera)
@@ -28,17 +30,34 @@ def test_it_finds_a_person_in_either_camera_and_keeps_only_that_class():
         assert detector(scene.frame(1)) is None
 
 
-def test_a_class_that_it_lacks_is_named_with_the_nearest():
+@pytest.fixture
+def folder(tmp_path, transformers):
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    config = transformers.YolosConfig(**sizes, num_detection_tokens=3, id2label={0: "Person", 1: "cat"})
+    model = transformers.YolosForObjectDetection(config).requires_grad_(False)
+    model.class_labels_classifier.layers[-1].bias[0] = 5
+    model.save_pretrained(tmp_path)
+    (tmp_path / "preprocessor_config.json").write_text('{"image_processor_type": "YolosImageProcessor", "size": 64}')
+    return tmp_path
+
+
+def test_a_folders_boxes_are_in_the_images_pixels_and_filtered_by_class(folder):
+    frame = Frame(thermal=np.zeros((120, 160), np.uint16), thermal_stamp=0.0, reference="thermal")
+    for classes, count in (("person", 3), ("cat", 0)):
+        settings = DetectionSettings(classes=classes)
+        found = PacedDetector(create_detector(str(folder), ("thermal",), "cpu", settings), settings)(frame)
+        assert [each.box.iou(Box(40, 30, 80, 60)) > 0.9 for each in found] == [True] * count
+
+
+def test_a_class_that_it_lacks_is_named_with_the_nearest(folder):
     with pytest.raises(ValueError, match=r"'persn'.* person"):
-        create_detector(MODEL, ("rgb",), "cpu", DetectionSettings(classes="persn"))
+        create_detector(str(folder), ("rgb",), "cpu", DetectionSettings(classes="persn"))
 
 
-def test_a_folder_of_pickles_is_not_loaded(tmp_path, transformers):
-    transformers.YolosConfig().save_pretrained(tmp_path)
-    transformers.AutoImageProcessor.from_pretrained(MODEL).save_pretrained(tmp_path)
-    (tmp_path / "pytorch_model.bin").write_bytes(b"never read")
+def test_pickles_are_not_loaded(folder):
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     with pytest.raises(ValueError, match=r"not a usable model.*safetensors"):
-        create_detector(str(tmp_path), ("rgb",), "cpu", DetectionSettings())
+        create_detector(str(folder), ("rgb",), "cpu", DetectionSettings())
 
 
 def test_raw_counts_become_the_same_picture_as_grey_levels():

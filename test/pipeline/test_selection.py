@@ -4,13 +4,14 @@ import pytest
 
 from rgbt_tracker_ros import Box, TargetResult, TrackState
 from rgbt_tracker_ros.pipeline.selection import Selection
+from rgbt_tracker_ros.tracking.multi.settings import TargetSettings
 
 BOXES = Box(0, 0, 10, 10), Box(250, 10, 60, 60), Box(150, 110, 20, 20)
 TARGETS = [TargetResult(box, 0.9, TrackState.TRACKING, None, {}, id=number) for number, box in enumerate(BOXES, 1)]
 
 
-def after(selection, targets, rule="first"):
-    selection.update(targets, rule, (320, 240))
+def after(selection, targets, rule="first", again=True):
+    selection.update(targets, TargetSettings(select=rule, select_again=again), (320, 240))
     return selection.target and (selection.target.id, selection.target.state.value)
 
 
@@ -27,7 +28,9 @@ def test_the_choice_waits_for_a_lost_target_and_never_passes_on_without_a_lost()
     after(selection, TARGETS)
     assert after(selection, [TARGETS[0].lost(), *TARGETS[1:]]) == (1, "LOST")
     assert after(selection, TARGETS) == (1, "TRACKING")
-    assert [after(selection, TARGETS[1:]) for _ in range(2)] == [(1, "LOST"), (2, "TRACKING")]
+    assert after(selection, TARGETS[1:]) == (1, "LOST")
+    assert after(selection, TARGETS[1:], again=TargetSettings().select_again) == (1, "LOST")
+    assert after(selection, TARGETS[1:]) == (2, "TRACKING")
 
 
 def test_a_persons_choice_is_never_replaced_until_it_is_handed_back():

@@ -71,6 +71,16 @@ def choose_cameras(
     return {camera: chosen[camera] for camera in CAMERAS if camera in chosen}
 
 
+def choose_depth(types: Mapping[str, str], asked: str | None) -> str:
+    images = sorted(topic for topic, kind in types.items() if kind in IMAGE_TYPES)
+    if asked:
+        return named_topic(asked, images, "image")
+    found = [topic for topic in images if "depth" in _words(topic) and "compressed" not in topic.lower()]
+    if len(found) != 1:
+        raise ValueError(f"name the depth images with --depth-topic; the image topics are {listed(images)}")
+    return found[0]
+
+
 def choose_truth(types: Mapping[str, str], asked: str | None) -> dict[str | None, str]:
     """The ground truth's topic for each camera, or under None where its name does not say."""
     boxes = sorted(topic for topic, kind in types.items() if kind in BOX_TYPES)

@@ -16,8 +16,12 @@ from rgbt_tracker_ros.pipeline.video_writer import VideoFile
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS
 from rgbt_tracker_ros.tracking.result import TrackState
 
-BOXES, TRACKS, VIDEO, PARAMETERS = FILES = "boxes.csv", "tracks.txt", "overlay.mp4", "parameters.yaml"
-_HEADERS = {BOXES: ("frame", "stamp", "x", "y", "width", "height", "confidence", "state")}
+FILES = "boxes.csv", "tracks.txt", "positions.csv", "overlay.mp4", "parameters.yaml"
+BOXES, TRACKS, POSITIONS, VIDEO, PARAMETERS = FILES
+_HEADERS = {
+    BOXES: ("frame", "stamp", "x", "y", "width", "height", "confidence", "state"),
+    POSITIONS: ("frame", "stamp", "id", "x", "y", "z", "vx", "vy", "vz", "sigma"),
+}
 
 
 def write_outputs(
@@ -29,6 +33,7 @@ def write_outputs(
     """
     folder.mkdir(parents=True, exist_ok=True)
     wanted = {BOXES: True, TRACKS: settings.is_multi, VIDEO: bool(rate), PARAMETERS: True}
+    wanted[POSITIONS] = settings.position.source != "none"
     states, ids, overlay, interruption = Counter[str](), set[int](), Overlay(many=settings.is_multi), None
     with ExitStack() as files:
         paths = {name: files.enter_context(replacing(folder / name)) for name in FILES if wanted[name]}
@@ -63,5 +68,10 @@ def _rows(name: str, index: int, output: Output) -> list[tuple[Any, ...]]:
     if name == TRACKS:
         return [mot_row(index, each) for each in output.targets if each.state is not TrackState.LOST]
     stamp = "{}.{:09d}".format(*divmod(max(output.stamp, 0), NANOSECONDS))
+    if name == POSITIONS:
+        return [
+            (index, stamp, number, *(f"{value:.4f}" for value in (*each.place, *each.velocity, each.sigma)))
+            for number, each in output.positions.items()
+        ]
     numbers = (f"{value:.4f}" for value in (*output.box, output.confidence))
     return [(index, stamp, *numbers, output.state.value)] if output.chosen else []

@@ -73,7 +73,7 @@ class Live:
     def _tracker(self, camera: str) -> Tracker:
         settings = self.settings
         if settings.alignment == "tf":
-            raise ValueError("alignment tf needs a live TF tree: give --calibration, and set alignment to auto")
+            raise ValueError("eval does not read TF: give --calibration, and set alignment to auto")
         if self.baseline:
             return cast(Tracker, Baseline(self.baseline, camera))
         return tracker_for(settings)

@@ -25,6 +25,10 @@ def scaling(across: float, down: float) -> np.ndarray:
     return np.diag([across, down, 1.0])
 
 
+def translation(x: float, y: float) -> np.ndarray:
+    return np.array([[1, 0, x], [0, 1, y], [0, 0, 1]], float)
+
+
 def transformed(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Points (N, 2) through a homography."""
     return cv2.perspectiveTransform(points[None].astype(np.float64), matrix)[0]

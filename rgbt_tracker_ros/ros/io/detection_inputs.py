@@ -12,7 +12,7 @@ from rgbt_tracker_ros.pipeline.multi_pipeline import MultiPipeline
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, QosSettings
 from rgbt_tracker_ros.rig.info_ownership import ImageSource
 from rgbt_tracker_ros.rig.pairs import stamp_of
-from rgbt_tracker_ros.ros.io.libraries import require
+from rgbt_tracker_ros.ros.io.libraries import needed_libraries
 from rgbt_tracker_ros.ros.io.subscriptions import MatchedSubscription
 from rgbt_tracker_ros.ros.log import Log
 from rgbt_tracker_ros.tracking.box import Box
@@ -39,7 +39,7 @@ class Detections:
         self._refusal = ""
         inputs: list[tuple[Any, str, Callable[[Any], None]]] = [(Int32, "~/select", self._select)]
         if settings.detector == "topic":
-            inputs.append((require("vision_msgs.msg", "detector: topic").Detection2DArray, "detections", self._receive))
+            inputs.append((needed_libraries(settings)["vision_msgs.msg"].Detection2DArray, "detections", self._receive))
         self.subscriptions = {
             name: MatchedSubscription(node, kind, name, read, QosSettings()) for kind, name, read in inputs
         }

@@ -1,4 +1,4 @@
-"""The ROS libraries that settings can choose: message_filters and cv_bridge."""
+"""The ROS libraries that settings can choose: message_filters, cv_bridge, tf2 and some messages."""
 
 import importlib
 from collections import deque
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from std_msgs.msg import Header
 
+from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.rig import decoding
 from rgbt_tracker_ros.rig.framing import Decoder
 from rgbt_tracker_ros.rig.pairing import Pairer
@@ -29,6 +30,18 @@ def require(module: str, setting: str) -> ModuleType:
         raise ValueError(
             f"{setting} needs {package}, which does not import ({error}): install it with rosdep, or change the setting"
         ) from error
+
+
+def needed_libraries(settings: NodeSettings) -> dict[str, Any]:
+    """The modules that these settings' topics need, by name."""
+    needs = [
+        ("vision_msgs.msg", "publish_detections: true", settings.publish_detections),
+        ("vision_msgs.msg", "detector: topic", settings.detector == "topic"),
+        ("tf2_ros", "alignment: tf", settings.aligns_by_tf),
+        ("tf2_ros", "position.frame, or parallax without position.baseline,", settings.position.uses_tf),
+        ("nav_msgs.msg", "position.source", settings.position.source != "none"),
+    ]
+    return {module: require(module, setting) for module, setting, needed in needs if needed}
 
 
 def cv_bridge_decoder() -> Decoder:

@@ -4,9 +4,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
-from geometry_msgs.msg import PolygonStamped, Vector3, Vector3Stamped
+from geometry_msgs.msg import PolygonStamped, PoseStamped, Vector3Stamped
 from rclpy.node import Node, PublisherEventCallbacks  # its own module differs between distributions
 from rclpy.qos_overriding_options import QoSOverridingOptions
 from sensor_msgs.msg import Image
@@ -15,8 +14,9 @@ from visualization_msgs.msg import MarkerArray
 
 from rgbt_tracker_ros.pipeline.output import Output
 from rgbt_tracker_ros.pipeline.overlay import Overlay
+from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.ros.io import messages
-from rgbt_tracker_ros.ros.io.markers import Markers
+from rgbt_tracker_ros.ros.io.libraries import needed_libraries
 from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.result import TargetResult, TrackState
 
@@ -28,34 +28,42 @@ _LEVELS = {
 
 
 class Outputs:
-    def __init__(self, node: Node, vision_msgs: Any, many: bool) -> None:
-        """`vision_msgs` is the module vision_msgs.msg, or None for no ~/detections."""
-        self.overlay, self._many, self._markers = Overlay(many=many), many, Markers()
+    def __init__(self, node: Node, settings: NodeSettings) -> None:
+        libraries = needed_libraries(settings)
+        many = settings.is_multi
+        vision_msgs: Any = libraries["vision_msgs.msg"] if settings.publish_detections else None
+        self.overlay, self._many = Overlay(many=many), many
         self._node, self.vision_msgs, self._name = node, vision_msgs, node.get_fully_qualified_name()
-        kinds = {"box": PolygonStamped, "status": DiagnosticArray, "bearing": Vector3Stamped}
+        kinds = {
+            "box": PolygonStamped,
+            "status": DiagnosticArray,
+            "bearing": Vector3Stamped,
+            "bearing_rate": Vector3Stamped,
+        }
         kinds |= {"response": Image, "overlay": Image, "markers": MarkerArray}
         if vision_msgs:
             kinds["detections"] = vision_msgs.Detection2DArray
+        self.broadcaster: Any = None
+        if settings.position.source != "none":
+            kinds |= {"pose": PoseStamped, "odometry": libraries["nav_msgs.msg"].Odometry}
+            kinds |= {"detections_3d": vision_msgs.Detection3DArray} if vision_msgs else {}
+            self.broadcaster = libraries["tf2_ros"].TransformBroadcaster(node) if settings.position.frame else None
         self._publishers = {name: self._advertise(kind, f"~/{name}") for name, kind in kinds.items()}
         self._publishers["diagnostics"] = self._advertise(DiagnosticArray, "/diagnostics")
 
     def wanted(self, name: str) -> bool:
         return name in self._publishers and self._publishers[name].get_subscription_count() > 0
 
+    def send(self, name: str, message: Any) -> None:
+        self._publishers[name].publish(message)
+
     def boxes(self, header: Header, output: Output) -> None:
         if output.chosen:
             corners = output.box.corners if output.state is not TrackState.LOST else ()
-            self._publishers["box"].publish(messages.polygon(header, corners))
+            self.send("box", messages.polygon(header, corners))
         if self.wanted("detections"):
             found = [self._detection(header, each) for each in output.targets if each.state is not TrackState.LOST]
-            self._publishers["detections"].publish(self.vision_msgs.Detection2DArray(header=header, detections=found))
-
-    def markers(self, header: Header, places: Mapping[TargetResult, tuple[float, ...]], size: float) -> None:
-        self._publishers["markers"].publish(self._markers.message(header, places, size))
-
-    def bearing(self, header: Header, ray: np.ndarray) -> None:
-        x, y, z = ray.tolist()
-        self._publishers["bearing"].publish(Vector3Stamped(header=header, vector=Vector3(x=x, y=y, z=z)))
+            self.send("detections", self.vision_msgs.Detection2DArray(header=header, detections=found))
 
     def status(self, header: Header, output: Output | None, figures: Mapping[str, Any]) -> None:
         """The selected target first; with many, an entry for each follows."""
@@ -72,24 +80,22 @@ class Outputs:
             message.status += messages.diagnostics(
                 header, name, _LEVELS[each.state], each.state.value, _values(each)
             ).status
-        self._publishers["status"].publish(message)
+        self.send("status", message)
 
     def pictures(self, header: Header, frame: Frame, output: Output | None) -> None:
         result, targets = (output.chosen, output.targets) if output else (None, ())
         if result and result.response.size and self.wanted("response"):
-            self._publishers["response"].publish(messages.image(header, result.response))
+            self.send("response", messages.image(header, result.response))
         if self.wanted("overlay"):
-            self._publishers["overlay"].publish(
-                messages.image(header, self.overlay.draw(frame, result, targets), "bgr8")
-            )
+            self.send("overlay", messages.image(header, self.overlay.draw(frame, result, targets), "bgr8"))
 
     def diagnostics(self, header: Header, level: bytes, problems: list[str], figures: Mapping[str, Any]) -> None:
         summary = "; ".join(problems) or "OK"
         name = f"{self._name.lstrip('/')}: cameras and tracking"
-        self._publishers["diagnostics"].publish(messages.diagnostics(header, name, level, summary, figures))
+        self.send("diagnostics", messages.diagnostics(header, name, level, summary, figures))
 
     def close(self) -> None:
-        for publisher in self._publishers.values():
+        for publisher in (*self._publishers.values(), *([self.broadcaster.pub_tf] if self.broadcaster else [])):
             self._node.destroy_publisher(publisher)
 
     def _advertise(self, kind: type, topic: str) -> Any:

@@ -15,6 +15,7 @@ from typing import Any
 import rclpy
 from geometry_msgs.msg import PolygonStamped
 from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from sensor_msgs.msg import Image
 
@@ -59,6 +60,11 @@ class LocalNode:
         """Subscribe to the node's ~/`name`, and wait until that is in place."""
         topic = self.client.create_subscription(message_type, f"rgbt_tracker/{name}", callback, 100).topic_name
         self._wait_for(lambda: self.client.count_publishers(topic) > 0)
+
+    def add(self, node: Node) -> None:
+        """Run another node of the client's context beside it."""
+        self._executor.add_node(node)
+        self._cleanup.callback(node.destroy_node)
 
     def spin_until(self, condition: Callable[[], bool], seconds: float) -> bool:
         """Receive until the condition holds or the time is up. Raises ChildProcessError if the node has ended."""

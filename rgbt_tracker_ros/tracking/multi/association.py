@@ -17,6 +17,7 @@ _MARGIN = 1.5  # in deviations of the target's place
 _LEAST_AFFINITY = 0.2
 _UPRIGHT, _HEIGHT_POWER, _HIDDEN_SHARE, _TWINS = np.array([0, 1, 0, 1]), 1.0, 0.75, 0.6
 _STRANGE = 3.0  # A look this far from the usual one halves the affinity.
+_CHANGED = 0.6  # It loses no more than this while the visual track is sure: smoke or light may have changed it.
 _SURELY_BEHIND, _LEAST_BEHIND = 0.05, 0.2  # Of a box's height, between two targets' feet; and a probability.
 
 
@@ -35,8 +36,10 @@ def match(boxes: Mapping[Track, Box], detections: Sequence[Detection], images: I
     rows, columns = np.nonzero(affinities > _LEAST_AFFINITY)
     looks = {column: look_of(images, detections[column].box) for column in set(columns.tolist())}
     for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
-        strangeness = tracks[row].signature.strangeness(looks[column])
-        affinities[row, column] *= tracks[row].can_be(detections[column]) / (1 + (strangeness / _STRANGE) ** 4)
+        likeness = 1 / (1 + (tracks[row].signature.strangeness(looks[column]) / _STRANGE) ** 4)
+        affinities[row, column] *= tracks[row].can_be(detections[column]) * max(
+            likeness, _CHANGED * tracks[row].is_sure
+        )
     return {tracks[row]: (column, looks[column]) for row, column in assign(affinities)}
 
 

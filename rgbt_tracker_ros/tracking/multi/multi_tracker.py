@@ -113,6 +113,9 @@ class MultiTracker(BaseTracker):
     def _most_rows(self) -> int:
         return super()._most_rows * self._rules.max
 
+    def _followed(self) -> dict[Target, Track]:
+        return {track.target: track for track in self._tracks if track.target}
+
     def _active(self) -> list[Track]:
         return [track for track in self._tracks if track.lost_at is None]
 
@@ -127,7 +130,7 @@ class MultiTracker(BaseTracker):
         return min(reversed(self._times), key=lambda each: abs(each[0] - stamp))[1]
 
     def _advance(self, frame: Frame) -> None:
-        followed = {track.target: track for track in self._tracks if track.target}
+        followed = self._followed()
         turns = sorted(
             followed,
             key=lambda target: (followed[target].id != self.selected, not followed[target].id, -target.urgency),
@@ -182,7 +185,7 @@ class MultiTracker(BaseTracker):
 
     def _make_room(self, score: float, at_any_cost: bool = False) -> bool:
         """For one more target. One on probation gives way to a likelier one."""
-        active = [track for track in self._tracks if track.target]
+        active = list(self._followed().values())
         if len(active) < self._rules.max:
             return True
         weakest = min(active, key=lambda track: (track.confirmed, track.score))

@@ -14,6 +14,7 @@ class TargetSettings(Settings):
     select: str = setting(
         "first", "Which target ~/box follows until one is chosen", choices=("first", "largest", "centre"), live=True
     )
+    select_again: bool = setting(False, "Let that rule choose another once its choice is forgotten", live=True)
     start_above: float = setting(0.5, "Score that a detection needs to start a target", 0, 1, live=True)
     show_above: float = setting(0.75, "Score from which a target on probation is already reported", 0, 1, live=True)
     probation_seconds: float = setting(0.15, "How long a new target must go on being detected", 0, 60, live=True)

@@ -67,6 +67,10 @@ class Track:
         return self.filter.box
 
     @property
+    def is_sure(self) -> bool:
+        return self._sure_at == self._gate.clock
+
+    @property
     def strength(self) -> tuple:
         """Orders two tracks that lie on one thing."""
         return self.confirmed, -self.misses, self._sure_at, self._seen.confidence, -self.began
@@ -109,8 +113,8 @@ class Track:
     def hit(self, detection: Detection, look: Look, then: Box, time: float, settings: TargetSettings) -> None:
         """It was detected on the frame of that `time`, on which its box was `then`."""
         self.filter.correct(detection.box, then)
-        if self.cover < _CLEAR:
-            self.signature.learn(look)
+        if self.target and self.cover < _CLEAR:
+            self.signature.learn({name: cells for name, cells in look.items() if name not in self.target.blind})
         self.label, self.score = self.label or detection.label, detection.score
         self._hits, self._detected_at = self._hits + 1, self._gate.clock
         self.misses, self._unseen, self._hidden_seconds = 0, 0.0, 0.0
@@ -149,7 +153,7 @@ class Track:
         seen, state = self._seen, TrackState.UNCERTAIN
         if self.lost_at is not None or (self.misses and not self.confirmed):
             seen, state = replace(seen, confidence=0.0), TrackState.LOST
-        elif self.confirmed and self._sure_at == self._gate.clock and not self.hidden:
+        elif self.confirmed and self.is_sure and not self.hidden:
             state = TrackState.TRACKING
         confidence = seen.confidence if self.confirmed else min(seen.confidence, self.score)
         if state is not TrackState.TRACKING:

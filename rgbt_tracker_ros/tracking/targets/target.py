@@ -10,6 +10,7 @@ from rgbt_tracker_ros.tracking.runner import StepRunner, Task
 from rgbt_tracker_ros.tracking.targets.anchor import Anchor, Anchors
 from rgbt_tracker_ros.tracking.targets.appearance import Appearance
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import Images, covering, joint_bounds
+from rgbt_tracker_ros.tracking.targets.cameras.camera_state import CameraState
 from rgbt_tracker_ros.tracking.targets.cameras.frame_gate import FrameGate
 from rgbt_tracker_ros.tracking.targets.candidate import Candidate
 from rgbt_tracker_ros.tracking.targets.confidence.model import ConfidenceModel
@@ -78,9 +79,19 @@ class Target:
         self._appearance.forget()
         images = self._healthy(images) or images
         self._main.descriptions = self._appearance.start(images, motion.box, settings)
-        self._anchors = Anchors(self._anchor(images))
+        self._remember(images)
+
+    def _remember(self, images: Images) -> None:
+        """Take the present look as that of the target that was given."""
+        self._anchors, self._realigning = Anchors(self._anchor(images)), False
         self._quality = QualityFeatures(self._anchors, self._look_alikes)
-        self._vouched = dict.fromkeys(images, clock)
+        self._vouched = dict.fromkeys(images, self._gate.clock)
+
+    def realign(self) -> None:
+        """Go on with the reference camera alone, unless it is blind, and learn the other afresh."""
+        if (reference := self._gate.reference) in self._appearance.known - self.blind:
+            self._appearance.known, self._realigning = {reference}, True
+            self._appearance.cameras |= {name: CameraState() for name in self._gate.cameras if name != reference}
 
     def guide(self, box: Box, velocity: Pair) -> None:
         """Look for it there, whatever the last frame showed."""
@@ -189,6 +200,8 @@ class Target:
             latest = self._anchors.latest  # The search must know the new camera too.
             latest.state, latest.templates = appearance.snapshot(), appearance.templates()
             self._anchors.doubt()
+            if self._realigning:
+                self._remember(self._known())
         for camera, seen in candidate.cameras.items():
             if seen.confidence >= settings.uncertain_below:
                 self._vouched[camera] = clock

@@ -1,5 +1,6 @@
 """What the host remembers of a target in one camera."""
 
+import math
 from copy import copy
 
 import cv2
@@ -58,8 +59,11 @@ class CameraState:
         """Whether the image is noise there, or has lost its contrast."""
         if matching.cut_patch(image, box).contrast <= (_FADED * self.template.contrast if self.template else 0):
             return True
-        x, y, _ = image.locate(box.centre)
-        return image_faults.is_noise(image.pixels[image_faults.window(image.pixels, x, y, _NOISE_REACH)])
+        x, y, side = image.surroundings(box)
+        # The middle of a large, plain target shows nothing but noise, so all of it has a say.
+        steps = 1, math.ceil(side / (2 * _NOISE_REACH))
+        windows = (image_faults.window(image.pixels, x, y, step * _NOISE_REACH, step) for step in steps)
+        return all(image_faults.is_noise(image.pixels[each]) for each in windows)
 
     def follow_parallax(self, gaps: list[float]) -> None:
         """`gaps`: this camera's own box less the reference's, along x and y, in target sizes."""

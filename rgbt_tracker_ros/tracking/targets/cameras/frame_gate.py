@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.crop import Pair
 from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import CameraImage, Images
 from rgbt_tracker_ros.tracking.targets.cameras.image_faults import MAX_SHUTTER_SECONDS, RepeatDetector
@@ -29,6 +30,7 @@ class FrameGate:
         self._stamps: dict[str, float | None] = {}
         self._stamp: float | None = None
         self._negative = False
+        self._known_shift: Pair | None = None
         self.scenery = Scenery()
         self.images: Images = {}
         self.lags: dict[str, float] = {}
@@ -44,6 +46,7 @@ class FrameGate:
         newest = max(stamps.values(), default=None)
         self._advance(newest)
         self.reference, self.slips, self.has_looked = frame.reference, {}, False
+        self._known_shift = frame.scenery_shift
 
         fresh: Images = {}
         repeated: Images = {}
@@ -73,7 +76,7 @@ class FrameGate:
         """Measure how the scenery has moved, by a camera that is not `blind`, and undo a switch of polarity."""
         self.has_looked = True
         order = sorted(self.images, key=lambda name: (name in blind, name != self.reference))
-        flipped, self.slips = self.scenery.follow({name: self.images[name] for name in order})
+        flipped, self.slips = self.scenery.follow({name: self.images[name] for name in order}, self._known_shift)
         if flipped:
             self.images["thermal"].negative = self._negative = not self._negative
 

@@ -1,7 +1,7 @@
 """The camera's own motion and a switch of its polarity, both by phase correlation of whole images."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import NamedTuple
 
 import cv2
@@ -47,13 +47,16 @@ class Scenery:
         self._speed, self._measured, self._coasted = (0.0, 0.0), (0.0, 0.0), 0
         self._keyframes: dict[str, _Keyframe] = {}
 
+    def forget(self, cameras: Set[str]) -> None:
+        self._keyframes = {name: keyframe for name, keyframe in self._keyframes.items() if name not in cameras}
+
     def coast(self) -> None:
         """Let a frame pass unmeasured."""
         self.shift, self.offset = self._speed, (self.offset[0] + self._speed[0], self.offset[1] + self._speed[1])
         self._coasted += 1
 
-    def follow(self, images: Mapping[str, CameraImage]) -> Faults:
-        """Take in a frame's images. The first that has a clear peak gives the offset."""
+    def follow(self, images: Mapping[str, CameraImage], known: Pair | None = None) -> Faults:
+        """Take in a frame's images. The first with a clear peak gives the offset, unless a large shift is `known`."""
         last, flipped, offsets, phases, stale = self.offset, False, {}, {}, set()
         for name, image in images.items():
             phases[name], keyframe = _phases(image), self._keyframes.get(name)
@@ -66,6 +69,13 @@ class Scenery:
                 (then_x, then_y), bounds = keyframe.offset, image.bounds
                 offsets[name] = then_x + x * bounds.width / _SIDE, then_y + y * bounds.height / _SIDE
         guess = last[0] + _FADING * self._speed[0], last[1] + _FADING * self._speed[1]
+        if known:
+            guess = last[0] + known[0], last[1] + known[1]
+            if any(math.hypot(*known) > _FAR * image.bounds.width / _SIDE for image in images.values()):
+                offsets, stale = (
+                    {},
+                    set(images),
+                )  # In rows of windows or trees, a peak that far away may be a wrong one.
         self.offset = next(iter(offsets.values()), guess)
         self.shift = self.offset[0] - last[0], self.offset[1] - last[1]
         x, y = ((now - then) / (self._coasted + 1) for now, then in zip(self.offset, self._measured, strict=True))

@@ -1,0 +1,1 @@
+"""From a box to metres, and its filter. No ROS."""
