@@ -15,7 +15,8 @@ SAME_THING = 0.7  # IoU
 _LEAST_MARGIN = 2.0  # Pixels by which boxes grow before they are compared, so that points can overlap.
 _MARGIN = 1.5  # in deviations of the target's place
 _LEAST_AFFINITY = 0.2
-_UPRIGHT, _HEIGHT_POWER, _HIDDEN_SHARE, _TWINS = np.array([0, 1, 0, 1]), 1.0, 0.75, 0.6
+_UPRIGHT = np.array([0, 1, 0, 1])  # keeps a box's top and height
+_TWINS, _HIDDEN_SHARE = 0.6, 0.75  # Past this IoU the weaker of two tracks is hidden, and has this share of a claim.
 _STRANGE = 3.0  # A look this far from the usual one halves the affinity.
 _CHANGED = 0.6  # It loses no more than this while the visual track is sure: smoke or light may have changed it.
 _SURELY_BEHIND, _LEAST_BEHIND = 0.05, 0.2  # Of a box's height, between two targets' feet; and a probability.
@@ -29,17 +30,14 @@ def match(boxes: Mapping[Track, Box], detections: Sequence[Detection], images: I
     # The plain overlap lets a target that is known well keep its detection from a vague one.
     affinities = (overlaps(expected, detected) + overlaps(expected + growth, detected + growth)) / 2
     # People side by side overlap well, but seldom have their heads and feet at the same heights.
-    affinities *= (
-        overlaps(*((each + growth) * _UPRIGHT + (0, 0, 1, 0) for each in (expected, detected))) ** _HEIGHT_POWER
-    )
+    affinities *= overlaps(*((each + growth) * _UPRIGHT + (0, 0, 1, 0) for each in (expected, detected)))
     affinities *= np.reshape([_HIDDEN_SHARE if track.hidden else 1.0 for track in tracks], (-1, 1))
     rows, columns = np.nonzero(affinities > _LEAST_AFFINITY)
     looks = {column: look_of(images, detections[column].box) for column in set(columns.tolist())}
     for row, column in zip(rows.tolist(), columns.tolist(), strict=True):
-        likeness = 1 / (1 + (tracks[row].signature.strangeness(looks[column]) / _STRANGE) ** 4)
-        affinities[row, column] *= tracks[row].can_be(detections[column]) * max(
-            likeness, _CHANGED * tracks[row].is_sure
-        )
+        track = tracks[row]
+        likeness = 1 / (1 + (track.signature.strangeness(track.sighted(looks[column])) / _STRANGE) ** 4)
+        affinities[row, column] *= track.can_be(detections[column]) * max(likeness, _CHANGED * track.is_sure)
     return {tracks[row]: (column, looks[column]) for row, column in assign(affinities)}
 
 

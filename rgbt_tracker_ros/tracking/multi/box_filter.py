@@ -16,7 +16,6 @@ _DRIFT = np.array([0.1, 0.05, 0.15, 0.1])
 _SMALLEST = 8.0  # Pixels. No box is known better than one of this side.
 _FADING_TIME = 1.0  # Seconds in which a rate dies away: that of the size always, and any while unseen.
 _SURPRISE = 2.0  # deviations
-_SIZE_DOUBT = 2.0
 _IDENTITY, _SLIP = np.eye(3), np.outer([1, 0, -1], [1, 0, -1])
 _DETECTED, _SEEN = np.array([1.0, 0.0, 0.0]), np.array([1.0, 0.0, 1.0])
 
@@ -53,19 +52,15 @@ class BoxFilter:
         self._means = self._means @ step.T
         self._means[:2, 0] += shift
         self._means[2:, 1] *= math.exp(-interval / _FADING_TIME)
-        noise = (
-            np.stack(
-                [
-                    _WANDER,
-                    _SWERVE,
-                    np.array([doubt, doubt**_SIZE_DOUBT, doubt**_SIZE_DOUBT, doubt**_SIZE_DOUBT]) * _DRIFT,
-                ],
-                1,
-            )
-            * self._units[:, None]
-        )
+        # Whoever is in front alters a box's y and size most.
+        drift = np.array([doubt, doubt**2, doubt**2, doubt**2]) * _DRIFT
+        noise = np.stack([_WANDER, _SWERVE, drift], 1) * self._units[:, None]
         self._covariances = step @ self._covariances @ step.T + (interval * noise * noise)[:, None] * _IDENTITY
         self.box = _box(self._means[:, 0])
+
+    def unsettle(self) -> None:
+        """The centre may be off by half of the box."""
+        self._covariances[:2] += ((self._units[:2] / 2) ** 2)[:, None, None] * _SLIP
 
     def slow_down(self, interval: float) -> None:
         """An unseen target is less and less likely to have kept its course."""

@@ -12,7 +12,7 @@ from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.multi import association
 from rgbt_tracker_ros.tracking.multi.association import SAME_THING
 from rgbt_tracker_ros.tracking.multi.settings import PAST_FRAMES, TargetSettings, check_count
-from rgbt_tracker_ros.tracking.multi.signature import look_of
+from rgbt_tracker_ros.tracking.multi.signature import Look, look_of
 from rgbt_tracker_ros.tracking.multi.track import Track
 from rgbt_tracker_ros.tracking.result import Detection, TargetResult
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import Images
@@ -80,6 +80,11 @@ class MultiTracker(BaseTracker):
         self._number(track)
         return track.id
 
+    def realign(self) -> None:
+        super().realign()
+        for track in self._active():
+            track.realign()
+
     def remove(self, target_id: int) -> None:
         """Forget a target. If the detector goes on seeing it, it gets a new id."""
         track = next((each for each in self._tracks if each.id and each.id == target_id), None)
@@ -108,6 +113,10 @@ class MultiTracker(BaseTracker):
     @property
     def _rules(self) -> TargetSettings:
         return self._all_settings.targets
+
+    @property
+    def _sections(self) -> tuple[str, ...]:
+        return self.name, "targets"
 
     @property
     def _most_rows(self) -> int:
@@ -161,8 +170,21 @@ class MultiTracker(BaseTracker):
             track.hit(detections[index], look, boxes[track], time, self._rules)
             if track.needs_restart and self._share_in_view(track.box) > _IN_VIEW:
                 track.restart(self._target(track.box, detected=not track.given))
+        back = self._reunite({track: (detections[index], look) for track, (index, look) in pairs.items()})
         taken = {index for index, _ in pairs.values()}
-        return [each for each in boxes if each not in pairs], [d for i, d in enumerate(detections) if i not in taken]
+        missed = [track for track in boxes if track not in pairs and track not in back]
+        return missed, [each for index, each in enumerate(detections) if index not in taken]
+
+    def _reunite(self, seen: Mapping[Track, tuple[Detection, Look]]) -> list[Track]:
+        """Give missing targets the new tracks that have turned out to be theirs. Returns those targets."""
+        young = [track for track in seen if track.id != self.selected]
+        old = [track for track in self._tracks if any(map(track.may_have_become, young))]
+        claims = [[track.may_have_become(each) and track.claim_as_heir(*seen[each]) for each in young] for track in old]
+        pairs = association.assign(np.reshape(claims, (len(old), len(young))).astype(float))
+        for row, column in pairs:
+            old[row].take_over(young[column])
+            self._tracks.remove(young[column])
+        return [old[row] for row, _ in pairs]
 
     def _start(self, detections: Sequence[Detection], time: float) -> None:
         seen = [(each, look_of(self._gate.images, each.box)) for each in detections]

@@ -21,10 +21,12 @@ _ASTRAY, _SLIPPED, _OFF_COURSE = 0.3, 0.55, 0.7
 _DOUBT_SECONDS = 0.5  # After so long in doubt, a detection begins it again.
 _CLEAR = 0.35  # Under this cover, the box shows the target's own look.
 _LEAVING_SECONDS = 0.1
-_UNSEEN_COVER = 0.75
+_UNSEEN_COVER = 0.75  # Past this, the visual track shows whoever is in front, and is passed over.
 _COVER_MISSES = 2  # More that a new target may have while it is behind another.
 # A LOST target comes back within so many of its sizes, and so many more a second, looking about this strange.
 _RETURN_REACH, _RETURN_SPEED, _RETURN_STRANGENESS = 1.0, 0.5, 1.7
+# To take over a new track it needs so many detections and this claim, from a place of its last seconds in view.
+_WELL_KNOWN, _HEIR_ABOVE, _RECENT_SECONDS = 10, 0.5, 0.7
 _LEAST_SIZE = 16.0  # pixels, for that reach
 _JUST_UNDER = 0.99
 
@@ -51,12 +53,20 @@ class Track:
         self._past: deque[tuple[float, np.ndarray]] = deque([(clock, self.filter.mark())], PAST_FRAMES)
         self.lost_at: float | None = None
         self.misses, self._unseen, self._hidden_seconds, self._detected_at = 0, 0.0, 0.0, clock
+        self._sightings: list[tuple[float, Box]] = []
+        self._left = False
         self.restart(target)
 
     def restart(self, target: Target) -> None:
         self.target: Target | None = target
         self.filter.attach(target.box)
-        self._seen, self._sure_at = target.first_result(), self._gate.clock
+        self._seen, self._sure_at, self._misplaced = target.first_result(), self._gate.clock, False
+
+    def realign(self) -> None:
+        """One that was detected in the second camera may have been learnt beside itself. The detector will tell."""
+        self.signature, self._misplaced = Signature({}), not self.given
+        if self._misplaced:
+            self.filter.unsettle()
 
     def lose(self) -> None:
         self.lost_at, self._lost_place = self._gate.clock, self._over_scenery(self.box)
@@ -79,7 +89,7 @@ class Track:
     def needs_restart(self) -> bool:
         assert self.target
         in_doubt = self._gate.clock - self._sure_at > _DOUBT_SECONDS and self.cover < _CLEAR
-        return in_doubt or self.target.box.iou(self.box) < _SLIPPED
+        return in_doubt or self._misplaced or self.target.box.iou(self.box) < _SLIPPED
 
     def advance(self, seen: TrackResult | None) -> None:
         """Go on by one frame, on which the visual track has `seen` this."""
@@ -114,11 +124,17 @@ class Track:
         """It was detected on the frame of that `time`, on which its box was `then`."""
         self.filter.correct(detection.box, then)
         if self.target and self.cover < _CLEAR:
-            self.signature.learn({name: cells for name, cells in look.items() if name not in self.target.blind})
+            self.signature.learn(self.sighted(look))
         self.label, self.score = self.label or detection.label, detection.score
-        self._hits, self._detected_at = self._hits + 1, self._gate.clock
+        self._hits, self._detected_at, self._left = self._hits + 1, self._gate.clock, self.leaving
         self.misses, self._unseen, self._hidden_seconds = 0, 0.0, 0.0
+        self._sightings = [each for each in self._sightings if each[0] > self._detected_at - _RECENT_SECONDS]
+        self._sightings.append((self._detected_at, self._over_scenery(self.box)))
         self.confirmed |= time - self.began >= settings.probation_seconds
+
+    def sighted(self, look: Look) -> Look:
+        """Without the cameras that cannot see it, as in smoke."""
+        return {name: cells for name, cells in look.items() if not (self.target and name in self.target.blind)}
 
     def can_be(self, detection: Detection) -> bool:
         return not (self.label and detection.label) or self.label == detection.label
@@ -126,14 +142,32 @@ class Track:
     def claim(self, detection: Detection, look: Look) -> float:
         """0 to 1, that this LOST target is back: it looks the same, and is where it vanished or was heading."""
         assert self.lost_at is not None
-        box, place = self.box, self._over_scenery(detection.box)
-        reach = max(math.sqrt(box.area), _LEAST_SIZE) * (
-            _RETURN_REACH + _RETURN_SPEED * (self._gate.clock - self.lost_at)
+        return self._claim(detection, look, [self._lost_place], self.lost_at)
+
+    def may_have_become(self, other: "Track") -> bool:
+        """Whether that one began only once this one had gone missing, as when it comes out from behind something."""
+        missing = (self.lost_at is not None or self.misses > 1) and not self._left
+        return missing and self._hits >= _WELL_KNOWN and not other.given and other.began > self._detected_at
+
+    def claim_as_heir(self, detection: Detection, look: Look) -> float:
+        """As `claim`, or 0 short of good evidence. What hid it may have squeezed its last boxes and dragged them."""
+        claim = self._claim(detection, look, [box for _, box in self._sightings], self._detected_at)
+        return claim * (claim > _HEIR_ABOVE)
+
+    def _claim(self, detection: Detection, look: Look, places: list[Box], since: float) -> float:
+        own, past = self._over_scenery(detection.box), [self._over_scenery(self.box), *places]
+        reach = max(math.sqrt(self.box.area), _LEAST_SIZE) * (
+            _RETURN_REACH + _RETURN_SPEED * (self._gate.clock - since)
         )
-        distance = min(math.dist(place, each) for each in (self._lost_place, self._over_scenery(box))) / reach
-        growth = math.log(detection.box.area / box.area)
+        distance = min(math.dist(own.centre, each.centre) for each in past) / reach
+        growth = min(abs(math.log(own.area / each.area)) for each in past)
         strangeness = self.signature.strangeness(look) / _RETURN_STRANGENESS
         return self.can_be(detection) * math.exp(-(distance**2 + growth**2 + strangeness**4))
+
+    def take_over(self, other: "Track") -> None:
+        assert other.target
+        self.found(other.target)
+        self.filter, self._past, self._seen, self._sure_at = other.filter, other._past, other._seen, other._sure_at
 
     def has_ended(self, kept: bool, settings: TargetSettings) -> bool:
         """Whether it is LOST by now. One that is `kept` does not need the detector while its visual track is sure."""
@@ -161,6 +195,5 @@ class Track:
         own = replace(seen, box=self.box, confidence=confidence, state=state)
         return TargetResult(**vars(own), id=self.id, label=self.label)
 
-    def _over_scenery(self, box: Box) -> tuple[float, float]:
-        (x, y), (along_x, along_y) = box.centre, self._gate.scenery.offset
-        return x - along_x, y - along_y
+    def _over_scenery(self, box: Box) -> Box:
+        return box.moved(-self._gate.scenery.offset[0], -self._gate.scenery.offset[1])

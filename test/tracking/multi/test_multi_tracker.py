@@ -202,3 +202,19 @@ def test_boxes_outside_the_image_and_frames_without_images_do_no_harm(make):
     play(tracker, walkers, range(1, 12))
     assert len(tracker.update(Frame(), [])) == 3
     assert [each.state for each in play(tracker, walkers, range(13, 21))[-1]] == [TRACKING] * 3
+
+
+@pytest.mark.parametrize(("returning", "same"), [(0, True), (1, False)])
+def test_one_that_comes_back_as_a_sliver_gets_its_id_once_it_is_whole_and_a_stranger_does_not(make, returning, same):
+    tracker, box = make(), Box(140, 90, 24, 48)
+    (first,) = play(tracker, lambda _: [box], range(36), every=3)[-1]
+    play(tracker, lambda _: [None], range(36, 75), every=3)
+
+    def there(_):
+        return [None] * returning + [box]
+
+    def detected(index):
+        return [Box(140, 90, min(4 + index - 75, 24), 48)]
+
+    targets = play(tracker, there, range(75, 111), every=3, detected_at=detected)[-1]
+    assert (id_on(targets, box) == first.id) == same
