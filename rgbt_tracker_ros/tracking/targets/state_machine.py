@@ -15,16 +15,17 @@ class TrackStateMachine:
     def __init__(self) -> None:
         self.state = TrackState.TRACKING
         self.missed_seconds = 0.0
+        self.trial_seconds = 0.0  # of those, in which the box was learnt all the same
 
     def needed(self, settings: CommonSettings, searched: bool) -> float:
         """The confidence for TRACKING. `searched` is for a box that was found away from the expected place."""
-        if self.missed_seconds > _LONG_DOUBT and not searched:
+        if self.trial_seconds > _LONG_DOUBT and not searched:
             return max(settings.found_above, _AFTER_LONG_DOUBT)
         doubt = 1.0 if searched else min(self.missed_seconds / settings.lost_after_seconds, 1.0)
         return settings.uncertain_below + doubt * (settings.found_above - settings.uncertain_below)
 
     def hit(self) -> None:
-        self.state, self.missed_seconds = TrackState.TRACKING, 0.0
+        self.state, self.missed_seconds, self.trial_seconds = TrackState.TRACKING, 0.0, 0.0
 
     def doubt(self, lost: bool) -> None:
         """Nothing new was seen, so nothing was missed, unless it has been so long that the target is `lost`."""

@@ -212,7 +212,7 @@ class Target:
     def _miss(self, near: Candidate | None, settings: CommonSettings) -> None:
         """Go on with the best guess."""
         main, states, gate, last = self._main, self._states, self._gate, self._main.motion.box
-        holds = main.match >= settings.uncertain_below and not main.searched
+        holds = main.match >= settings.uncertain_below and not main.searched and main.confidence >= HOPELESS
         states.miss(gate.interval, holds or main.confidence >= _TWIN, settings)
         self._anchors.doubt()
         belief = max(main.match, main.confidence)
@@ -226,6 +226,7 @@ class Target:
         credible = main.confidence >= (settings.uncertain_below if main.searched else HOPELESS)
         if credible and near.clarity and main.match >= _POSSIBLE:
             self._learn(near, 0.0, settings)
+            states.trial_seconds += gate.interval
         main.follow(
             near.box if belief >= LIKELY else near.box.resized(last.width, last.height), gate.clock, gate.interval
         )

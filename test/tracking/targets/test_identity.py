@@ -7,8 +7,10 @@ from tracker_tools import LOOK, TRACKERS, follow, stage, texture
 
 from rgbt_tracker_ros import Box, Frame, TrackState, create_tracker
 from rgbt_tracker_ros.data.sources import open_source
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.targets.cameras.camera_image import CameraImage
 from rgbt_tracker_ros.tracking.targets.first_box.parting import Parting
+from rgbt_tracker_ros.tracking.targets.state_machine import TrackStateMachine
 
 ALIKE = LOOK + 0.5 * texture(2, 32, 32, 3.0)
 
@@ -43,7 +45,7 @@ def test_it_is_found_again_elsewhere_at_another_size(name, side):
 @pytest.mark.parametrize("velocity", [(4, 0), (-2, 1), (0, 0)])
 def test_what_leaves_a_box_on_a_fence_is_found_with_its_velocity(velocity):
     first, bar = Box(140, 100, 36, 30), texture(7, 8, 64) + 1.5
-    parting, fence, found = Parting(first), [(bar, Box(x, 70, 4, 90)) for x in (133, 146, 155, 172)], []
+    parting, fence, found = Parting(first, (0.0, 0.0)), [(bar, Box(x, 70, 4, 90)) for x in (133, 146, 155, 172)], []
     for step in range(25):
         frame = stage((0.5 * LOOK - 1, box := first.moved(*np.multiply(velocity, step))), *fence)
         images = {"thermal": CameraImage(frame, "thermal", frame.thermal)}
@@ -110,3 +112,13 @@ def test_a_target_that_vanishes_soon_after_the_start_has_not_left_for_somewhere(
     scene = [(stage((LOOK, box)) if step < shown else stage(), box) for step in range(30)]
     results, _ = follow(create_tracker("ramct", "cpu"), scene)
     assert TrackState.TRACKING not in [result.state for result in results[shown:]]
+
+
+def test_a_long_absence_asks_no_more_than_a_short_one_but_long_learning_in_doubt_does():
+    states, settings = TrackStateMachine(), CommonSettings()
+    states.miss(60.0, False, settings)
+    assert states.needed(settings, searched=False) == pytest.approx(settings.found_above)
+    states.trial_seconds += 3.0
+    assert states.needed(settings, searched=False) > settings.found_above + 0.05
+    states.hit()
+    assert states.needed(settings, searched=False) == settings.uncertain_below
