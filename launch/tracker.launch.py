@@ -49,7 +49,7 @@ def _node(context: LaunchContext) -> list[Node]:
     if "use_sim_time" in given:
         values["use_sim_time"] = given["use_sim_time"].lower() in ("true", "1")
     if "max_targets" in given:
-        values["targets.max"] = ParameterValue(given["max_targets"], value_type=int)
+        values["targets.max"] = int(given["max_targets"])
     parameters = [each for each in (_existing(given.get("params_file")), values) if each]
     remappings = [(f"{c}/image_raw", given[f"{c}_topic"]) for c in ("rgb", "thermal", "depth") if f"{c}_topic" in given]
     remappings += [("detections", given["detections_topic"])] if "detections_topic" in given else []

@@ -5,15 +5,18 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import pytest
-from ros_rig import SCENE, box_of
+from ros_rig import SCENE, box_of, frame, stamp_at, stamp_of
 from scene_files import FIRST_BOX, write_scene_bag
 
 # isort: split
 from geometry_msgs.msg import PolygonStamped
 from rcl_interfaces.srv import GetParameters
 from rclpy.parameter import parameter_value_to_python
+
+from rgbt_tracker_ros.ros.io import messages
 
 
 @pytest.fixture
@@ -63,3 +66,32 @@ def test_replay_plays_a_bag_into_the_node_and_ends(rig, launch, tmp_path):
         r.until(lambda: process.poll() is not None)
     assert process.returncode == 0
     assert [box for box in map(box_of, boxes) if box][-1].iou(SCENE.box(45)) > 0.5
+
+
+def test_a_slow_late_detector_starts_targets_and_every_frame_has_its_box(rig, launch, tmp_path):
+    vision_msgs = pytest.importorskip("vision_msgs.msg")
+    r, boxes = rig(autostart=False, connect=False), {}
+    namespace = f"{r.namespace}/robot"
+    topics = {f"{camera}_topic": f"{r.namespace}/{camera}/image_raw" for camera in r.cameras}
+    r.client.create_subscription(
+        PolygonStamped, f"{namespace}/rgbt_tracker/box", lambda box: boxes.update({stamp_of(box): box}), 300
+    )
+    detector = r.client.create_publisher(vision_msgs.Detection2DArray, f"{r.namespace}/found", 10)
+    arguments = {"detector": "topic", "detections_topic": detector.topic_name, "max_targets": 4, "namespace": namespace}
+    list(map(frame, range(300)))
+    with launch("tracker.launch.py", **arguments, **topics):
+        r.until(lambda: all(each.get_subscription_count() for each in (detector, *r.cameras.values())))
+        r.spin(1.0)
+        began = time.monotonic()
+        for index in range(300):
+            r.send_pair(index)
+            if index % 10 == 9:  # 3 Hz, and 300 ms late
+                found, box = vision_msgs.Detection2D(), SCENE.box(index - 9)
+                found.bbox.center.position.x, found.bbox.center.position.y = box.centre
+                found.bbox.size_x, found.bbox.size_y = box.width, box.height
+                header = messages.header(stamp_at(index - 9), "rgb_optical")
+                detector.publish(vision_msgs.Detection2DArray(header=header, detections=[found]))
+            r.spin(began + (index + 1) / 30 - time.monotonic())
+        r.until(lambda: stamp_at(299) in boxes)
+    assert [index for index in range(30, 300) if stamp_at(index) not in boxes] == []
+    assert min(box_of(boxes[stamp_at(index)]).iou(SCENE.box(index)) for index in range(30, 300)) > 0.5
