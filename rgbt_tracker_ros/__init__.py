@@ -25,7 +25,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    # Importing torch takes seconds, which commands that do not track should not pay.
+    # The trackers load SciPy and more, which commands that do not track should not wait for.
     if name not in ("create_tracker", "create_multi_tracker"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from rgbt_tracker_ros.runtime import factory

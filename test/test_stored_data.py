@@ -15,7 +15,7 @@ from rgbt_tracker_ros.training.checkpoint import Checkpoint
 from rgbt_tracker_ros.training.features.feature_recipe import load_recipe
 from rgbt_tracker_ros.training.features.objective import Objective
 from rgbt_tracker_ros.training.optimiser import Soap
-from rgbt_tracker_ros.weights import store
+from rgbt_tracker_ros.weights import store, weight_files
 
 
 @pytest.fixture
@@ -45,8 +45,8 @@ def test_its_weights_track(stored):
 def test_its_recipe_and_checkpoint_resume(stored, tmp_path):
     out = shutil.copytree(stored / "train", tmp_path / "train")
     recipe, identity = load_recipe(str(out / "recipe.yaml")), Checkpoint.load(out / "checkpoint.safetensors").identity
-    start = store.resolve_weights(recipe.start)
-    today = recipe.values() | {"start": store.weights_hash(start), "seed": identity["seed"]}
+    start = weight_files.resolve_weights(recipe.start)
+    today = recipe.values() | {"start": weight_files.weights_hash(start), "seed": identity["seed"]}
     _, state = run_folder.resume(out, today, overwrite=False, inputs=[])
     objective = Objective(store.load_network(start), recipe.loss)
     optimiser = Soap(objective.parameters(), 0.001)

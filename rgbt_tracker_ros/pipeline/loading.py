@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 import cv2
-import torch
 
 from rgbt_tracker_ros.detection.detector import PacedDetector, create_detector
 from rgbt_tracker_ros.pipeline.base_pipeline import BasePipeline
 from rgbt_tracker_ros.pipeline.multi_pipeline import MultiPipeline
 from rgbt_tracker_ros.pipeline.pipeline import Pipeline
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.runtime.devices import has_cuda
 from rgbt_tracker_ros.runtime.factory import create_multi_tracker, create_tracker
 from rgbt_tracker_ros.tracking.multi.multi_tracker import MultiTracker
 from rgbt_tracker_ros.tracking.tracker import Tracker
@@ -18,7 +18,7 @@ from rgbt_tracker_ros.tracking.tracker import Tracker
 
 def load_tracker(settings: NodeSettings) -> Tracker:
     """For one target, whatever `targets.max` says."""
-    _use_threads(settings.threads)
+    _use_threads(settings)
     return tracker_for(settings)
 
 
@@ -27,7 +27,7 @@ def tracker_for(settings: NodeSettings) -> Tracker:
 
 
 def load_any_tracker(settings: NodeSettings) -> Tracker | MultiTracker:
-    _use_threads(settings.threads)
+    _use_threads(settings)
     return (create_multi_tracker if settings.is_multi else create_tracker)(*_arguments(settings))
 
 
@@ -44,10 +44,19 @@ def pipeline_for(tracker: Tracker | MultiTracker, *arguments: Any) -> BasePipeli
     return MultiPipeline(tracker, *arguments) if isinstance(tracker, MultiTracker) else Pipeline(tracker, *arguments)
 
 
-def _use_threads(count: int) -> None:
+def needs_torch(settings: NodeSettings) -> bool:
+    """Once the step is compiled."""
+    on_cuda = settings.device != "cpu" and settings.runtime != "onnx" and has_cuda()
+    return on_cuda or settings.runtime == "torch" or settings.detector not in ("none", "topic", "warm")
+
+
+def _use_threads(settings: NodeSettings) -> None:
     """For the whole process: on crops this small, more only add delay."""
-    torch.set_num_threads(count)
-    cv2.setNumThreads(count)
+    cv2.setNumThreads(settings.threads)
+    if needs_torch(settings):
+        import torch
+
+        torch.set_num_threads(settings.threads)
 
 
 def _arguments(settings: NodeSettings) -> tuple:

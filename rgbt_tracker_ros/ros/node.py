@@ -11,6 +11,7 @@ from std_srvs.srv import Trigger
 from rgbt_tracker_ros.detection.detector import PacedDetector
 from rgbt_tracker_ros.pipeline.base_pipeline import BasePipeline
 from rgbt_tracker_ros.pipeline.loading import load_any_tracker, load_detector, pipeline_for
+from rgbt_tracker_ros.pipeline.precompile import precompile
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.rig import decoding
 from rgbt_tracker_ros.rig.calibration import Calibration
@@ -66,13 +67,14 @@ class TrackerNode(LifecycleNode):
         assert self._new_pipeline and self._outputs
         settings, pipeline = self.settings, self._new_pipeline()
         self._active = ActiveNode(self, self.log, settings, pipeline, self._outputs, self._detector)
-        # A full collection would walk all of torch, and cost several frames. Garbage that is frozen stays, though.
+        # A full collection would walk every library, and cost several frames. Garbage that is frozen stays, though.
         gc.collect()
         gc.freeze()
         idle = not settings.initial_box and settings.detector == "none"
         waiting = f"; give it a target on {self.resolve_topic_name('~/target')}" if idle else ""
         tracker = pipeline.tracker
-        self.log.info(f"{settings.tracker} is ready on {tracker.device} ({tracker.runtime}){waiting}")
+        why = f", as {tracker.device_reason}" if tracker.device_reason else ""
+        self.log.info(f"{settings.tracker} is ready on {tracker.device} ({tracker.runtime}){why}{waiting}")
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -101,6 +103,7 @@ class TrackerNode(LifecycleNode):
         if self._new_pipeline:
             return
         settings = self.settings
+        precompile(settings)
         tracker = load_any_tracker(settings)
         if not set(tracker.cameras) & set(settings.cameras):
             raise ValueError(f"{settings.tracker} cannot track on {settings.reference} alone: change alignment")

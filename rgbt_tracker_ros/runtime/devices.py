@@ -1,12 +1,29 @@
 """Choosing a torch device."""
 
-import torch
+import ctypes
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import torch
 
 
-def resolve_device(name: str) -> torch.device:
+def has_cuda() -> bool:
+    """Without NVIDIA's driver, torch need not be loaded to tell."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def resolve_device(name: str) -> "torch.device":
     """The torch device for "auto", "cpu", "cuda" or "cuda:N"."""
+    import torch
+
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        name = "cuda" if has_cuda() else "cpu"
     if name == "cpu":
         return torch.device(name)
     kind, _, index = str(name).partition(":")

@@ -1,23 +1,23 @@
 """Making a tracker by name."""
 
-import hashlib
+import logging
 from collections.abc import Sequence
-from pathlib import Path
+from functools import cache
 
-import safetensors.torch
-from torch import nn
-
-from rgbt_tracker_ros.runtime.cuda_graph import CudaGraphRunner
-from rgbt_tracker_ros.runtime.devices import resolve_device
-from rgbt_tracker_ros.runtime.eager import TorchRunner
+from rgbt_tracker_ros.runtime import trial
+from rgbt_tracker_ros.runtime.blueprint import Blueprint, Weights
+from rgbt_tracker_ros.runtime.devices import has_cuda, resolve_device
 from rgbt_tracker_ros.tracking.multi.multi_tracker import MultiTracker
-from rgbt_tracker_ros.tracking.registry import TRACKERS, TrackerSettings, build_step
+from rgbt_tracker_ros.tracking.registry import TrackerSettings
 from rgbt_tracker_ros.tracking.runner import RUNTIMES, StepRunner
 from rgbt_tracker_ros.tracking.targets.confidence.model import ConfidenceModel, MatchConfidence
 from rgbt_tracker_ros.tracking.tracker import Tracker
-from rgbt_tracker_ros.weights import store
+from rgbt_tracker_ros.weights.weight_files import SHIPPED_CONFIDENCE_NAME, load_confidence, resolve_weights
 
-Weights = str | Path | None
+_TRIAL_TARGETS = 4  # at most
+_choices: dict[tuple[str, str, int], trial.Choice] = {}  # So that all of a process's trackers take the same device.
+
+logger = logging.getLogger(__name__)
 
 
 def create_tracker(
@@ -36,8 +36,7 @@ def create_tracker(
     `runtime` "auto" is ONNX Runtime on a CPU and a graph on CUDA; "onnx" is the former, and "torch" compiles nothing.
     """
     settings = settings or TrackerSettings()
-    runner, model, place = _parts(name, device, runtime, settings, (weights, box_weights, confidence_weights), False)
-    return Tracker(name, runner, model, settings, place)
+    return Tracker(name, *_parts(name, device, runtime, settings, (weights, box_weights, confidence_weights), 1))
 
 
 def create_multi_tracker(
@@ -50,39 +49,46 @@ def create_multi_tracker(
     confidence_weights: Weights = None,
 ) -> MultiTracker:
     """A tracker of up to `settings.targets.max` targets. The arguments are those of `create_tracker`."""
-    settings = settings or TrackerSettings()
-    runner, model, place = _parts(name, device, runtime, settings, (weights, box_weights, confidence_weights), True)
-    return MultiTracker(name, runner, model, settings, place)
+    settings, files = settings or TrackerSettings(), (weights, box_weights, confidence_weights)
+    return MultiTracker(name, *_parts(name, device, runtime, settings, files, settings.targets.max))
 
 
 def _parts(
-    name: str, device: str, runtime: str, settings: TrackerSettings, files: Sequence[Weights], starts_often: bool
-) -> tuple[StepRunner, ConfidenceModel, str]:
-    if name not in TRACKERS:
-        raise ValueError(f"tracker must be one of {', '.join(TRACKERS)}, not {name!r}")
+    name: str, device: str, runtime: str, settings: TrackerSettings, files: Sequence[Weights], targets: int
+) -> tuple[StepRunner, ConfidenceModel, TrackerSettings, str, str]:
     if runtime not in RUNTIMES:
         raise ValueError(f"runtime must be one of {', '.join(RUNTIMES)}, not {runtime!r}")
-    place = resolve_device("cpu" if (runtime, device) == ("onnx", "auto") else device)
-    if runtime == "onnx" and place.type != "cpu":
-        raise ValueError(f"runtime onnx runs on the CPU, but device is {device}")
     weights, box_weights, confidence_weights = files
-    own = getattr(settings, name)
-    features, boxes = store.load_network(store.resolve_weights(weights)), None
+    blueprint = Blueprint.read(name, settings, weights, box_weights)
     model: ConfidenceModel = MatchConfidence()
-    if own.size_search == "network":
-        model = store.load_confidence(store.resolve_weights(confidence_weights, store.SHIPPED_CONFIDENCE_NAME))
-        boxes = store.load_box_network(store.resolve_weights(box_weights, store.SHIPPED_BOXES_NAME))
-    networks: list[nn.Module] = [network.requires_grad_(False) for network in (features, boxes) if network]
-    step = build_step(name, settings, place, features, boxes)
+    if blueprint.boxes:
+        model = load_confidence(resolve_weights(confidence_weights, SHIPPED_CONFIDENCE_NAME))
 
+    runner, reason = cache(lambda place: _runner(blueprint, place, runtime)), ""
+    if device == "auto" and runtime != "onnx" and has_cuda():
+        if (key := (blueprint.identity, runtime, min(targets, _TRIAL_TARGETS))) not in _choices:
+            _choices[key] = trial.choose(blueprint, runner("cpu"), lambda: runner("cuda:0"), key[2])
+            logger.info("Using %s: %s.", "CUDA" if _choices[key].cuda else "the CPU", _choices[key].reason)
+        device, reason = "cuda:0" if _choices[key].cuda else "cpu", _choices[key].reason
+    elif device == "auto":
+        device, reason = "cpu", "runtime is onnx" if runtime == "onnx" else "there is no CUDA device"
+    elif device != "cpu":
+        device = str(resolve_device(device))
+    return runner(device), model, settings, device, reason
+
+
+def _runner(blueprint: Blueprint, device: str, runtime: str) -> StepRunner:
+    """Each runtime's library is loaded only if it is used."""
     if runtime == "torch":
-        runner = TorchRunner(step)
-    elif place.type == "cuda":
-        runner = CudaGraphRunner(step)
-    else:
-        from rgbt_tracker_ros.runtime.onnx_runner import OnnxRunner  # A machine with CUDA need not load it.
+        from rgbt_tracker_ros.runtime.eager import TorchRunner
 
-        fixed = [(setting, value) for setting, value, rule in own.entries() if not rule.live]
-        hashes = [hashlib.sha256(safetensors.torch.save(network.state_dict())).hexdigest() for network in networks]
-        runner = OnnxRunner(step, (name, fixed, features.architecture, hashes), starts_often)
-    return runner, model, str(place)
+        return TorchRunner(blueprint.build(device))
+    if device == "cpu":
+        from rgbt_tracker_ros.runtime.onnx_runner import OnnxRunner
+
+        return OnnxRunner(blueprint, getattr(blueprint.settings, "threads", 1))
+    if runtime == "onnx":
+        raise ValueError(f"runtime onnx runs on the CPU, but device is {device}")
+    from rgbt_tracker_ros.runtime.cuda_graph import CudaGraphRunner
+
+    return CudaGraphRunner(blueprint.build(device))

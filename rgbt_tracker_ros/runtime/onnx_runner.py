@@ -1,47 +1,53 @@
 """The step in ONNX Runtime, on the CPU."""
 
+import json
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, lru_cache, partial
+from typing import Any
 
 import onnxruntime
-import torch
 
-from rgbt_tracker_ros.runtime import onnx_export
-from rgbt_tracker_ros.runtime.eager import TorchRunner
-from rgbt_tracker_ros.runtime.onnx_export import CHANGED
-from rgbt_tracker_ros.tracking.runner import Arrays, Function, Row
-from rgbt_tracker_ros.tracking.step.step import Step
+from rgbt_tracker_ros.runtime import model_cache
+from rgbt_tracker_ros.runtime.blueprint import Blueprint
+from rgbt_tracker_ros.tracking.runner import CHANGED, Arrays, Function, Row
+
+_SHARED_SESSIONS = 24  # those of two trackers with two cameras
 
 
-class OnnxRunner(TorchRunner):
-    """A model for each function and each set of cameras. A CPU gains nothing from a batch, so each takes one row.
-
-    `identity` is all that the step was made from: it keys the cache of models.
-    Unless it `starts_often`, `start` runs in torch, which spares its export.
-    """
+class OnnxRunner:
+    """A model for each function and each set of cameras. A CPU gains nothing from a batch, so each takes one row."""
 
     name = "onnx"
 
-    def __init__(self, step: Step, identity: object, starts_often: bool) -> None:
-        super().__init__(step)
-        self._identity, self._starts_often = identity, starts_often
+    def __init__(self, blueprint: Blueprint, threads: int = 1) -> None:
+        self._blueprint, self._threads = blueprint, threads
         self._sessions: dict[tuple[str, ...], _Session] = {}
+        layout = model_cache.cached(
+            blueprint.identity, lambda: json.dumps([self._step.pixels, self._step.joint]).encode()
+        )
+        self.pixels, self.joint = json.loads(layout)
 
     def run(self, function: Function, rows: Sequence[Row]) -> list[Row]:
-        if function == "start" and not self._starts_often:
-            started = super().run(function, rows)
-            return [Row(outputs, {name: each.numpy() for name, each in state.items()}) for outputs, state in started]
         key = (function, *rows[0].arrays)
         if key not in self._sessions:
-            make = partial(onnx_export.export, self.step, function, *rows[0])
-            self._sessions[key] = _Session(onnx_export.cached((self._identity, key), make))
+            model = model_cache.cached((self._blueprint.identity, key), partial(self._export, function, rows[0]))
+            self._sessions[key] = _session(model, self._threads)
         return [self._sessions[key].run({**inputs, **state}) for inputs, state in rows]
+
+    @cached_property
+    def _step(self) -> Any:
+        return self._blueprint.build()
+
+    def _export(self, function: Function, row: Row) -> bytes:
+        from rgbt_tracker_ros.runtime import onnx_export
+
+        return onnx_export.export(self._step, function, *row)
 
 
 class _Session:
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, model: bytes, threads: int) -> None:
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = torch.get_num_threads()
+        options.intra_op_num_threads = threads
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # Other nodes need the cores.
         options.log_severity_level = 3
         self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
@@ -57,3 +63,9 @@ class _Session:
             else:
                 outputs[name] = array
         return Row(outputs, changes)
+
+
+@lru_cache(maxsize=_SHARED_SESSIONS)
+def _session(model: bytes, threads: int) -> _Session:
+    """A session holds nothing of any target, and making one takes as long as a hundred frames."""
+    return _Session(model, threads)

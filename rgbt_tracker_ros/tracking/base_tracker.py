@@ -20,12 +20,21 @@ from rgbt_tracker_ros.tracking.targets.target import Target
 
 
 class BaseTracker(ABC):
-    """One thread at a time may use it. device: "cpu" or "cuda:N". runtime: "onnx", "torch" or "cuda graph"."""
+    """One thread at a time may use it. device: "cpu" or "cuda:N". runtime: "onnx", "torch" or "cuda graph".
+
+    device_reason: why "auto" took that device; empty if one was named.
+    """
 
     def __init__(
-        self, name: str, runner: StepRunner, model: ConfidenceModel, settings: TrackerSettings, device: str
+        self,
+        name: str,
+        runner: StepRunner,
+        model: ConfidenceModel,
+        settings: TrackerSettings,
+        device: str,
+        reason: str = "",
     ) -> None:
-        self.name, self.device, self.runtime = name, device, runner.name
+        self.name, self.device, self.runtime, self.device_reason = name, device, runner.name, reason
         self.cameras = TRACKERS[name].cameras
         self._runner, self.confidence_model, self._all_settings = runner, model, settings
         self._compiled: set[tuple[str, ...]] = set()
@@ -37,7 +46,7 @@ class BaseTracker(ABC):
 
     def configure(self, settings: TrackerSettings) -> None:
         """Change settings without losing a target. Only the live ones may differ."""
-        for section in (self.name, "targets"):
+        for section in self._sections:
             current = getattr(self._all_settings, section).values()
             for name, value, rule in getattr(settings, section).entries():
                 if value != current[name] and not rule.live:
@@ -63,6 +72,11 @@ class BaseTracker(ABC):
     @property
     def _settings(self) -> CommonSettings:
         return getattr(self._all_settings, self.name)
+
+    @property
+    def _sections(self) -> tuple[str, ...]:
+        """Those of the settings that it reads."""
+        return (self.name,)
 
     @property
     def _most_rows(self) -> int:

@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 import numpy as np
 
 RUNTIMES = ("auto", "torch", "onnx")
+CHANGED = "new_"  # In ONNX, this starts the name of each output that is an entry of the state.
 
 Function = Literal["start", "track", "locate", "solve"]
 Arrays = Mapping[str, np.ndarray]

@@ -28,20 +28,18 @@ def load_trunk(trunk: Trunk, name_or_folder: str = DEFAULT_TRUNK) -> None:
         raise ValueError(f"{path} does not hold MobileNetV3-Small weights: {_brief(error)}") from error
 
 
-def load_transformer(name_or_folder: str | Path, processor_class: str, model_class: str) -> tuple[Any, Any]:
-    """A model and its processor, by the names of their classes. Neither pickles nor the model's own code are run."""
+def pretrained(class_name: str, name_or_folder: str | Path, **options: Any) -> Any:
+    """A model, processor or configuration of transformers, by the name of its class. A model's own code is not run."""
     folder = Path(name_or_folder).expanduser()
     name = str(folder if folder.is_dir() else name_or_folder)
     try:
         import transformers
 
-        processor = getattr(transformers, processor_class).from_pretrained(name, trust_remote_code=False)
-        model = getattr(transformers, model_class).from_pretrained(name, use_safetensors=True, trust_remote_code=False)
-    except ImportError as error:
-        raise ValueError(f"the model {name} needs: pip install timm transformers ({_brief(error)})") from error
+        return getattr(transformers, class_name).from_pretrained(name, trust_remote_code=False, **options)
+    except (ImportError, AttributeError) as error:
+        raise ValueError(f"the model {name} needs: pip install -U timm transformers ({_brief(error)})") from error
     except (OSError, ValueError) as error:
         raise ValueError(f"'{name}' is not a usable model, on the hub or in a folder: {_brief(error)}") from error
-    return processor, model.eval()
 
 
 def _load_block(block: nn.Module, tensors: dict[str, Tensor], prefix: str) -> None:

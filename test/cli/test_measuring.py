@@ -37,7 +37,7 @@ def test_bench_times_the_whole_and_each_stage(capsys):
 
 
 def test_ablate_scores_each_variant(sequence, capsys):
-    (table,) = tables(capsys, "ablate", sequence, "--tracker", "ramct", "--device", "cpu")
+    (table,) = tables(capsys, "ablate", sequence, "--tracker", "ramct", "--device", "cpu", "--set", "runtime=torch")
     assert {"plain ridge filter", "mask and DOS", "mask and GRAITR"} < table.keys()
     assert float(table["default: mask, DOS and GRAITR"]["walk success"]) > 70
 

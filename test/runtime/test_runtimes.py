@@ -1,6 +1,7 @@
 """Every runtime gives the boxes of plain torch."""
 
 import logging
+import time
 from copy import deepcopy
 from dataclasses import replace
 
@@ -11,14 +12,14 @@ from tracker_tools import TRACKERS, VARIANTS, follow, walk
 
 from rgbt_tracker_ros import Frame, TrackState, create_tracker
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
-from rgbt_tracker_ros.runtime import onnx_export
+from rgbt_tracker_ros.runtime import model_cache, onnx_export
 from rgbt_tracker_ros.runtime.cuda_graph import CudaGraphRunner
 from rgbt_tracker_ros.runtime.eager import TorchRunner
 from rgbt_tracker_ros.tracking.registry import build_step
 from rgbt_tracker_ros.tracking.runner import Row
 from rgbt_tracker_ros.tracking.step.filters.feature_network import Architecture
 from rgbt_tracker_ros.tracking.tracker import Tracker
-from rgbt_tracker_ros.weights import store
+from rgbt_tracker_ros.weights import store, weight_files
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 UNUSUAL = [
@@ -45,8 +46,8 @@ def eventful():
 
 
 def shipped_step(settings, device="cpu"):
-    features = store.load_network(store.resolve_weights())
-    network = store.load_box_network(store.resolve_weights(None, store.SHIPPED_BOXES_NAME))
+    features = store.load_network(weight_files.resolve_weights())
+    network = store.load_box_network(weight_files.resolve_weights(None, weight_files.SHIPPED_BOXES_NAME))
     uses_network = getattr(settings, settings.tracker).size_search == "network"
     return build_step(settings.tracker, settings, torch.device(device), features, network if uses_network else None)
 
@@ -116,7 +117,7 @@ def test_compiled_steps_are_kept_and_never_mistaken_for_others(tmp_path, monkeyp
     assert (exports(), exports()) == (1, 0)
     assert exports(settings=NodeSettings().updated({"ramct.update_rate": 0.1})) == 0
     for path in (tmp_path / "rgbt_tracker_ros").iterdir():
-        path.write_bytes(path.read_bytes()[:1000])
+        path.write_bytes(path.read_bytes()[:5])
     assert (exports(), exports()) == (1, 0)
     assert exports(settings=NodeSettings().updated({"ramct.hog_share": 0.1})) == 1
     store.save_box_network(tmp_path / "other", store.untrained_box_network(), {})
@@ -128,11 +129,20 @@ def test_compiled_steps_are_kept_and_never_mistaken_for_others(tmp_path, monkeyp
     assert "cannot be kept" in caplog.text
 
 
+def test_a_full_cache_keeps_what_was_used_last(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(model_cache, "_KEPT_FILES", 2)
+    for name in ("daily", "once", "daily", "new"):
+        model_cache.cached(name, name.encode)
+        time.sleep(0.02)
+    assert [model_cache.cached(name, bytes) for name in ("daily", "once")] == [b"daily", b""]
+
+
 @pytest.mark.parametrize("name", TRACKERS)
 def test_nothing_is_left_to_compile_after_warming_up(name, monkeypatch):
     tracker = create_tracker(name, "cpu")
     tracker.warm_up()
-    monkeypatch.setattr(onnx_export, "cached", lambda *_: pytest.fail("it compiled in mid-track"))
+    monkeypatch.setattr(model_cache, "cached", lambda *_: pytest.fail("it compiled in mid-track"))
     assert follow(tracker, eventful())[1][:12].min() > 0.5
     with pytest.raises(ValueError, match="no target"):
         tracker.warm_up()

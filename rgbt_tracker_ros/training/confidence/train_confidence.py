@@ -28,7 +28,7 @@ from rgbt_tracker_ros.training.features.feature_loop import CHECKPOINT_SECONDS
 from rgbt_tracker_ros.training.scenes.library import Library
 from rgbt_tracker_ros.training.scenes.pictures import find_pictures
 from rgbt_tracker_ros.training.videos.unlabelled import find_clips
-from rgbt_tracker_ros.weights import store
+from rgbt_tracker_ros.weights import store, weight_files
 
 _CHUNK = 10  # videos that each process runs before they are gathered
 
@@ -49,13 +49,13 @@ def train_confidence(
     pictures = find_pictures(folders)
     if not any(picture.label for picture in pictures):
         raise ValueError("none of the pictures has a mask or a Pascal VOC file, from which to cut a target")
-    files = {"features": store.resolve_weights(recipe.features)}
-    files["boxes"] = store.resolve_weights(recipe.boxes, store.SHIPPED_BOXES_NAME)
-    files |= {"start": store.resolve_weights(recipe.start)} if recipe.start else {}
+    files = {"features": weight_files.resolve_weights(recipe.features)}
+    files["boxes"] = weight_files.resolve_weights(recipe.boxes, weight_files.SHIPPED_BOXES_NAME)
+    files |= {"start": weight_files.resolve_weights(recipe.start)} if recipe.start else {}
     trackers = {
         name: create_tracker(name, "cpu", files["features"], None, files["boxes"]) for name in ("rgbt", "ramct")
     }
-    made_from = {name: store.weights_hash(path) for name, path in files.items()}
+    made_from = {name: weight_files.weights_hash(path) for name, path in files.items()}
     paths = [each.path for each in pictures] + [path for each in recordings for path in each.files()]
     data = clip_cache.fingerprint([(path.name, path.stat().st_size) for path in paths])
     identity = recipe.values() | made_from | {"seed": seed, "the data": data}
@@ -86,14 +86,14 @@ def train_confidence(
     }
     provenance |= {"seed": seed, "pictures": len(pictures), "clips": len(clips), "scores": state.scores}
     header, path = {"provenance": provenance}, work / run_folder.WEIGHTS_NAME
-    processes.from_leader(lambda: store.write_tensors(path, store.CONFIDENCE_KIND, state.model, header))
+    processes.from_leader(lambda: store.write_tensors(path, weight_files.CONFIDENCE_KIND, state.model, header))
     return processes.from_leader(lambda: run_folder.finish(work, out)), state.scores
 
 
 def _model(state: Checkpoint, start: Path | None) -> ConfidenceModel:
     if state.model:
         return store.confidence_model(state.model)
-    return store.load_confidence(start) if start else MatchConfidence()
+    return weight_files.load_confidence(start) if start else MatchConfidence()
 
 
 def _fit(state: Checkpoint, recipe: ConfidenceRecipe, seed: int, processes: ProcessGroup) -> dict[str, Tensor]:

@@ -21,7 +21,7 @@ from rgbt_tracker_ros.training.examples import clip_cache
 from rgbt_tracker_ros.training.features.feature_loop import TrainingStopped
 from rgbt_tracker_ros.training.features.feature_recipe import Recipe
 from rgbt_tracker_ros.training.features.train_features import CACHE_NAME, RunOptions, train
-from rgbt_tracker_ros.weights.store import weights_hash
+from rgbt_tracker_ros.weights.weight_files import weights_hash
 
 FORMAT_VERSION = 1
 RESULTS_NAME = "comparison.json"

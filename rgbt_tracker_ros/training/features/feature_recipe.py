@@ -14,6 +14,7 @@ from rgbt_tracker_ros.training.confidence.confidence_recipe import ConfidenceRec
 from rgbt_tracker_ros.training.examples.mining import ClipSettings
 from rgbt_tracker_ros.training.examples.views import ViewSettings
 from rgbt_tracker_ros.training.features.objective import LossSettings
+from rgbt_tracker_ros.training.rig.rig_recipe import RigRecipe
 
 _WARM_UP_STEPS = 20
 _STEADY_SHARE = 0.4
@@ -75,7 +76,7 @@ def shipped_recipes() -> list[str]:
     return sorted(path.stem for path in resource_path("config", "recipes").glob("*.yaml"))
 
 
-AnyRecipe = Recipe | BoxRecipe | ConfidenceRecipe
+AnyRecipe = Recipe | BoxRecipe | ConfidenceRecipe | RigRecipe
 
 
 def load_recipe(name_or_path: str = "default", changes: dict[str, Any] | None = None) -> AnyRecipe:
@@ -83,7 +84,9 @@ def load_recipe(name_or_path: str = "default", changes: dict[str, Any] | None = 
     values = _read(name_or_path, Path(), ()) | (changes or {})
     recipe: AnyRecipe = Recipe()
     if "network" in values:
-        recipe = ConfidenceRecipe() if values["network"] == "confidence" else BoxRecipe()
+        recipe = next(
+            (each for each in (ConfidenceRecipe(), RigRecipe()) if each.network == values["network"]), BoxRecipe()
+        )
     defaults = recipe.values()
     try:
         return recipe.updated({name: _typed(value, defaults.get(name)) for name, value in values.items()})

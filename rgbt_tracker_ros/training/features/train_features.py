@@ -22,7 +22,7 @@ from rgbt_tracker_ros.training.features.feature_loop import Batches, Loop
 from rgbt_tracker_ros.training.features.feature_recipe import Recipe
 from rgbt_tracker_ros.training.features.objective import Objective
 from rgbt_tracker_ros.training.run_folder import WEIGHTS_NAME
-from rgbt_tracker_ros.weights import store
+from rgbt_tracker_ros.weights import store, weight_files
 
 CACHE_NAME = "clips"
 _VERDICT_FACTOR = 4
@@ -66,10 +66,10 @@ def train(
     options, processes = options or RunOptions(), processes or ProcessGroup(torch.device("cpu"))
     if not 0 <= seed < 2**32 or options.workers < 0:
         raise ValueError(f"the seed must be 0 to 2**32 - 1 and workers 0 or more, not {seed} and {options.workers}")
-    start = store.resolve_weights(recipe.start) if recipe.start else None
+    start = weight_files.resolve_weights(recipe.start) if recipe.start else None
     network = store.load_network(start) if start else store.untrained_network(seed, recipe.architecture)
     recipe = dataclasses.replace(recipe, architecture=network.architecture)
-    identity = recipe.values() | {"seed": seed, "start": store.weights_hash(start) if start else ""}
+    identity = recipe.values() | {"seed": seed, "start": weight_files.weights_hash(start) if start else ""}
 
     def resume() -> tuple[Path, Checkpoint]:
         data = clip_cache.fingerprint([clip_cache.describe(recording) for recording in recordings])
@@ -113,7 +113,7 @@ def _save_weights(
     network: FeatureNetwork, recipe: Recipe, state: Checkpoint, taught: Clips, held_out: Clips, out: Path
 ) -> None:
     network.load_state_dict(state.kept)
-    shipped = store.load_network(store.resolve_weights())
+    shipped = store.load_network(weight_files.resolve_weights())
     untrained = store.untrained_network(state.identity["seed"], network.architecture)
     verdict = validation.judge(network, shipped, untrained, held_out, _VERDICT_FACTOR * recipe.checks.examples)
     provenance = {
@@ -133,6 +133,6 @@ def _save_weights(
 
 
 def _result(weights: Path) -> Result:
-    made = store.read_provenance(weights)
+    made = weight_files.read_provenance(weights)
     verdict = validation.Verdict(**made["verdict"])
     return Result(weights, made["kept_epoch"], made["energy_ratio"], made["held_out"], verdict)

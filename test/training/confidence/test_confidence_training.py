@@ -20,7 +20,7 @@ from rgbt_tracker_ros.training.scenes.library import Library
 from rgbt_tracker_ros.training.scenes.pictures import find_pictures
 from rgbt_tracker_ros.training.videos.generated import GeneratedVideo
 from rgbt_tracker_ros.training.videos.unlabelled import find_clips
-from rgbt_tracker_ros.weights import store
+from rgbt_tracker_ros.weights import store, weight_files
 
 QUICK = {"rounds": 2, "videos": 4, "crowded_starts": 2, "members": 2, "epochs": 2, "real_share": 0.5}
 
@@ -31,8 +31,8 @@ def arguments(pictures, out, *more):
 
 
 def test_tracking_and_training_compute_the_same_confidence(pictures):
-    path = store.resolve_weights(store.SHIPPED_CONFIDENCE_NAME)
-    model, said = store.load_confidence(path), {}
+    path = weight_files.resolve_weights(weight_files.SHIPPED_CONFIDENCE_NAME)
+    model, said = weight_files.load_confidence(path), {}
 
     class Listener:
         weigh = model.weigh
@@ -50,7 +50,7 @@ def test_tracking_and_training_compute_the_same_confidence(pictures):
     histories = [
         each for seed in range(4) for each in runs.run_video([seed], trackers, Listener(), library, [], 0).histories
     ]
-    tensors = store.read_tensors(path, store.CONFIDENCE_KIND)[0]
+    tensors = store.read_tensors(path, weight_files.CONFIDENCE_KIND)[0]
     del tensors["departure"]
     members = [{name: each[index] for name, each in tensors.items()} for index in range(len(tensors["embed"]))]
     confidence = torch.stack([fit.logits(member, fit.padded(histories))[0] for member in members]).mean(0).sigmoid()
@@ -142,6 +142,6 @@ def test_bad_input_is_named(pictures, tmp_path, capsys):
     assert "--videos is for the recipe confidence" in capsys.readouterr().err
     with pytest.raises(ValueError, match="not a confidence weights file"):
         create_tracker("rgbt", "cpu", confidence_weights="boxes.safetensors")
-    store.write_tensors(tmp_path / "odd", store.CONFIDENCE_KIND, {"embed": torch.zeros(3)}, {})
+    store.write_tensors(tmp_path / "odd", weight_files.CONFIDENCE_KIND, {"embed": torch.zeros(3)}, {})
     with pytest.raises(ValueError, match="do not fit"):
         create_tracker("rgbt", "cpu", confidence_weights=tmp_path / "odd")

@@ -15,12 +15,8 @@ from rgbt_tracker_ros.training.features import feature_loop
 from rgbt_tracker_ros.training.features.feature_recipe import Recipe, Schedule, load_recipe, shipped_recipes
 from rgbt_tracker_ros.training.features.train_features import train
 from rgbt_tracker_ros.training.features.validation import Verdict
-from rgbt_tracker_ros.weights.store import (
-    load_network,
-    read_provenance,
-    resolve_weights,
-    untrained_network,
-)
+from rgbt_tracker_ros.weights.store import load_network, untrained_network
+from rgbt_tracker_ros.weights.weight_files import read_provenance, resolve_weights
 
 
 @pytest.mark.parametrize("name", [name for name in shipped_recipes() if isinstance(load_recipe(name), Recipe)])
@@ -31,7 +27,7 @@ def test_every_recipe_trains_weights_that_track_with_no_setting(name, recordings
     trained, first = load_network(result.weights).state_dict(), untrained_network(0, recipe.architecture).state_dict()
     assert all(torch.equal(trained[key], first[key]) != bool(epochs) for key in first if key.endswith("weight"))
 
-    scene, tracker = Scene(size=SIZE, hazards=False), create_tracker("rgbt", "cpu", result.weights)
+    scene, tracker = Scene(size=SIZE, hazards=False), create_tracker("rgbt", "cpu", result.weights, runtime="torch")
     tracker.init(scene.frame(0), scene.box(0))
     boxes = [tracker.update(scene.frame(index)).box for index in range(1, 6)]
     assert boxes[-1].iou(scene.box(5)) > 0.6
