@@ -12,6 +12,8 @@ ARGUMENTS = {
     "rgb_topic": "The RGB topic in the bag, where there is doubt",
     "thermal_topic": "The thermal topic in the bag, where there is doubt",
     "rate": "Frames a second of a folder or video",
+    "start": "The first frame to play, from 0",
+    "end": "The last frame to play",
     "speed": "Times the recorded pace",
     "loop": "true starts again at the end",
     "namespace": "Of both nodes",
@@ -37,7 +39,7 @@ def generate_launch_description() -> LaunchDescription:
 def _replay(context: LaunchContext) -> list[Node]:
     given = context.launch_configurations
     arguments = [given["source"]]
-    for name in ("rgb_topic", "thermal_topic", "rate", "speed"):
+    for name in ("rgb_topic", "thermal_topic", "rate", "start", "end", "speed"):
         arguments += [f"--{name.replace('_', '-')}", given[name]] if given[name] else []
     for name, flag in (("loop", "--loop"), ("use_sim_time", "--clock")):
         arguments += [flag] if given[name].lower() in ("true", "1") else []

@@ -1,6 +1,7 @@
 """Score trackers on bags, sequences or whole benchmarks.
 
     rgbt-tracker eval my_bag --truth labels.csv --realtime --out results
+    rgbt-tracker eval my_bag --truth labels.csv --box-weights mine/weights.safetensors --against --out results
     rgbt-tracker eval RGBT234 --tracker rgbt csrt --out results
     rgbt-tracker eval GTOT --results JMMAC=downloads/JMMAC --out results
     rgbt-tracker eval MOT17/train --results my_tracks --out results
@@ -44,12 +45,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--tracker", nargs="+", action="extend", choices=(*TRACKERS, *BASELINES), help="one or more; default: rgbt"
     )
     group.add_argument(
+        "--against",
+        nargs="*",
+        metavar="FILE",
+        help="also run with these weights, or else the shipped ones, and compare",
+    )
+    group.add_argument(
         "--results", nargs="+", action="extend", default=[], metavar="[NAME=]DIR", help="score these result files"
     )
     group.add_argument(
         "--recorded", nargs="?", const="", metavar="TOPIC", help="score the boxes that a node published into the bag"
     )
-    add_source_options(parser, truth=True)
+    add_source_options(parser, truth=True, span=True)
     group = parser.add_argument_group("protocol (default: each benchmark's own)")
     modes = group.add_mutually_exclusive_group()
     for flag, mode, text in (
@@ -110,7 +117,12 @@ def _trackers(args: argparse.Namespace) -> list[ScoredTracker]:
         raise ValueError("boxes that are already made cannot be run another way: give --tracker too")
     if not names and args.recorded is None and args.mode == REAL_TIME:
         raise ValueError("result files hold no times, so they cannot be scored in real time")
-    return [*(Live.named(name, settings) for name in dict.fromkeys(names)), *stored]
+    live = [Live.named(name, settings) for name in dict.fromkeys(names)]
+    if args.against is not None:
+        if len(live) != 1 or live[0].baseline:
+            raise ValueError("--against compares weights in one tracker: give one --tracker, rgbt or ramct")
+        live.append(live[0].with_weights(args.against))
+    return [*live, *stored]
 
 
 def _result_files(text: str) -> ResultFiles:

@@ -43,7 +43,9 @@ def add_tracker_options(parser: argparse.ArgumentParser, *, choose_tracker: bool
     return group
 
 
-def add_source_options(parser: argparse.ArgumentParser, *, truth: bool = False, calibration: bool = True) -> None:
+def add_source_options(
+    parser: argparse.ArgumentParser, *, truth: bool = False, calibration: bool = True, span: bool = False
+) -> None:
     """How to read a recording. The subcommand adds the SOURCE argument itself."""
     group = parser.add_argument_group("recording")
     group.add_argument("--rgb-topic", metavar="TOPIC", help="in a bag; found where there is no doubt")
@@ -53,6 +55,9 @@ def add_source_options(parser: argparse.ArgumentParser, *, truth: bool = False, 
     group.add_argument(
         "--rate", type=float, metavar="HZ", help="of frames or videos; default: times.csv, the video's own, or 30"
     )
+    if span:
+        group.add_argument("--start", type=int, default=0, metavar="FRAME", help="the first to use; they count from 0")
+        group.add_argument("--end", type=int, metavar="FRAME", help="the last to use")
     if calibration:
         group.add_argument("--calibration", metavar="FILE", help="from rgbt-tracker align")
     if truth:
@@ -80,6 +85,8 @@ def source_options(args: argparse.Namespace, settings: NodeSettings | None = Non
         reference=None if given.reference_camera == "auto" else given.reference_camera,
         calibration=Path(given.calibration) if given.calibration else None,
         sync=given.sync,
+        start=getattr(args, "start", 0),
+        end=getattr(args, "end", None),
     )
     if settings and len(settings.cameras) == 1:
         if options.camera not in (None, *settings.cameras):

@@ -24,14 +24,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--storage", choices=("mcap", "sqlite3"), default="mcap", help="default: mcap; stock Humble plays only sqlite3"
     )
-    add_source_options(parser, truth=True, calibration=False)
+    add_source_options(parser, truth=True, calibration=False, span=True)
 
 
 def run(args: argparse.Namespace) -> int:
     recording = open_source(args.source, source_options(args))
-    images = sum(len(recording.timeline.image_stamps[camera]) for camera in recording.cameras)
+    frames = recording.span()
+    images = sum(int((each[frames.start : frames.stop] >= 0).sum()) for each in recording.timeline.images.values())
     with tqdm(total=images, unit="image", desc=recording.name, disable=None) as progress:
         write_bag(recording, args.bag, args.compress, progress.update, args.storage)
     labels = "with" if recording.truth else "without"
-    print(f"{args.bag}: {len(recording)} frames of {' and '.join(recording.cameras)}, {labels} ground truth")
+    print(f"{args.bag}: {len(frames)} frames of {' and '.join(recording.cameras)}, {labels} ground truth")
     return 0

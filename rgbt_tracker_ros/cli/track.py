@@ -41,7 +41,7 @@ from rgbt_tracker_ros.tracking.result import Detection
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("source", nargs="+", metavar="SOURCE", help="a folder, a bag, or an RGB and a thermal video")
     parser.add_argument(
-        "--box", type=parse_box, metavar="X,Y,W,H", help="the target in the first frame; default: its first label"
+        "--box", type=parse_box, metavar="X,Y,W,H", help="the target in the first frame used; default: its label"
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="where to write")
     parser.add_argument("--overwrite", action="store_true", help="replace the files of an earlier run in DIR")
@@ -50,7 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     detectors.add_argument("--detector", metavar="NAME", help="warm, or a model's name or folder")
     detectors.add_argument("--detections", type=Path, metavar="FILE", help="a detector's boxes, in MOTChallenge's form")
     add_tracker_options(parser)
-    add_source_options(parser)
+    add_source_options(parser, span=True)
     parser.add_argument("--depth-topic", metavar="TOPIC", help="depth images in a bag, for positions.csv")
 
 
@@ -63,6 +63,7 @@ def run(args: argparse.Namespace) -> int:
     if args.depth_topic and settings.position.source == "none":
         settings = settings.updated({"position.source": "depth"})
     recording = open_source(args.source, source_options(args, settings))
+    frames = recording.span()
     if settings.reference_camera == "auto" and settings.reference not in recording.cameras:
         settings = settings.updated({"reference_camera": recording.reference})
     if box := args.box or settings.first_box or (_first_label(recording) if settings.detector == "none" else None):
@@ -79,9 +80,9 @@ def run(args: argparse.Namespace) -> int:
     detect = listed or load_detector(settings, tracker.device, recording.cameras)
 
     images = ((i.camera, i.stamp_ns, i.message or i, i.arrival) for i in recording.images())
-    outputs = track_images(tracker, settings, recording.cameras, images, recording.calibration, detect, sensors)
-    progress = tqdm(outputs, recording.name, len(recording), unit="frame", disable=None)
-    numbered = ((index, output) for index, output in enumerate(progress) if output)
+    outputs = track_images(tracker, settings, recording.cameras, images, recording.calibration, detect, sensors, frames)
+    progress = tqdm(outputs, recording.name, len(frames), unit="frame", disable=None)
+    numbered = ((index, output) for index, output in enumerate(progress, frames.start) if output)
     if (first := next(numbered, None)) is None:  # a bad box or recording fails here, before anything is replaced
         raise ValueError(f"{recording.path} has no image that {settings.tracker} can use")
     rate = None if args.no_video else recording.rate
@@ -110,7 +111,8 @@ def _sensors(recording: Recording, settings: NodeSettings, depth_topic: str | No
 
 
 def _first_label(recording: Recording) -> Box:
-    box = None if recording.truth is None else recording.truth.box(0, recording.reference)
+    first = recording.options.start
+    box = None if recording.truth is None else recording.truth.box(first, recording.reference)
     if box is None:
-        raise ValueError(f"{recording.path} has no label on its first frame: give the target as --box X,Y,W,H")
+        raise ValueError(f"{recording.path} has no label on its first frame, {first}: give the target as --box X,Y,W,H")
     return box

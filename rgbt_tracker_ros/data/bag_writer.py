@@ -62,7 +62,7 @@ def polygon_of(stamp: int, frame_id: str, corners: Any) -> Any:
 
 
 def _images(recording: Recording, codec: str | None, progress: Callable[[], Any]) -> Iterator[_Entry]:
-    for image in recording.images():
+    for image in recording.images_in_span():
         topic, header = f"/{image.camera}/image_raw", header_of(image.stamp_ns, image.camera)
         if codec:
             message = message_of(
@@ -79,9 +79,18 @@ def _labels(recording: Recording) -> Iterator[_Entry]:
     if truth is None:
         return
     # Each attribute is kept as the frames at which it turns on and off.
-    changes = {name: np.flatnonzero(np.diff(on, prepend=False)).tolist() for name, on in truth.attributes.items()}
+    frames = recording.span()
+    changes = {
+        name: np.flatnonzero(np.diff(on[frames.start : frames.stop], prepend=False)).tolist()
+        for name, on in truth.attributes.items()
+    }
     description = {"format_version": DESCRIPTION_VERSION, "benchmark": recording.benchmark, "attributes": changes}
-    yield int(timeline.arrivals[0]), DESCRIPTION_TOPIC, message_of("std_msgs/String", data=json.dumps(description))
+    description |= {"model_labelled_by": truth.model} if truth.model else {}
+    yield (
+        int(timeline.arrivals[frames.start]),
+        DESCRIPTION_TOPIC,
+        message_of("std_msgs/String", data=json.dumps(description)),
+    )
     outlines = {camera: truth.outlines.get(camera, outlines_of(boxes)) for camera, boxes in truth.boxes.items()}
     for frame, arrival in enumerate(timeline.arrivals.tolist()):
         for camera, boxes in truth.boxes.items():

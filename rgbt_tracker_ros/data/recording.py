@@ -35,6 +35,7 @@ class SourceOptions:
     rate: frames a second of a folder or video.
     benchmark: whose layout and protocol apply, where the layout leaves doubt.
     attributes: a folder that holds the benchmark toolkit's attribute files.
+    start, end: the first and the last frame to use. Frames keep their numbers, which count from 0.
     """
 
     rgb_topic: str | None = None
@@ -48,8 +49,15 @@ class SourceOptions:
     sync: SyncSettings = field(default_factory=SyncSettings)
     benchmark: str | None = None
     attributes: Path | None = None
+    # Checkpoints record the other options by their repr, and training uses whole recordings.
+    start: int = field(default=0, repr=False)
+    end: int | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        if self.start < 0:
+            raise ValueError(f"--start must be a frame's number, from 0, not {self.start}")
+        if self.end is not None and self.end < self.start:
+            raise ValueError(f"--end, {self.end}, is before --start, {self.start}")
         for name in ("camera", "reference"):
             if getattr(self, name) not in (None, *CAMERAS):
                 raise ValueError(f"{name} must be rgb or thermal, not {getattr(self, name)!r}")
@@ -143,12 +151,13 @@ class Recording(ABC):
     @cached_property
     def timeline(self) -> Timeline:
         """When each image and frame was taken. It takes one pass over a bag, without decoding."""
-        stamps = {camera: array("q") for camera in self.recorded_cameras}
+        stamps, received = ({camera: array("q") for camera in self.recorded_cameras} for _ in range(2))
 
         def numbered() -> Iterator[tuple[str, int, tuple[int, int], float]]:
             cameras = self.cameras
             for image in self.read(self.recorded_cameras):
                 stamps[image.camera].append(image.stamp_ns)
+                received[image.camera].append(image.arrival_ns)
                 if image.camera in cameras:
                     yield image.camera, image.stamp_ns, (len(stamps[image.camera]) - 1, image.arrival_ns), image.arrival
 
@@ -164,17 +173,28 @@ class Recording(ABC):
             arrivals,
             {camera: images[CAMERAS.index(camera)] for camera in self.cameras},
             {camera: np.array(values, np.int64) for camera, values in stamps.items()},
+            {camera: np.array(values, np.int64) for camera, values in received.items()},
             self.options.sync.thermal_offset + self._time_offset,
         )
 
     @cached_property
     def truth(self) -> GroundTruth | None:
-        """Its labels, one row for each frame; None if it has none."""
+        """Its labels, one row for each frame, and blank outside its `span`; None if it has none."""
         labels = self.labels()
         if not labels:
             return None
         truth = place_labels(labels, self.timeline, self.options.reference)
+        frames = self.span(len(truth))
+        for boxes in truth.boxes.values():
+            boxes[: frames.start] = boxes[frames.stop :] = np.nan
         return replace(truth, attributes=self.attributes(len(truth)))
+
+    def span(self, count: int | None = None) -> range:
+        """The frames from `options.start` to `options.end`. Labels without images give their own `count`."""
+        start, end, count = self.options.start, self.options.end, len(self) if count is None else count
+        if start >= max(count, 1):
+            raise ValueError(f"--start is {start}, but the last frame of {self.path} is {count - 1}")
+        return range(start, count if end is None else min(end + 1, count))
 
     @property
     def rate(self) -> float:
@@ -193,6 +213,30 @@ class Recording(ABC):
         if not self.cameras:
             raise ValueError(f"{self.path} holds labels but no images")
         return self.read(self.cameras)
+
+    def images_in_span(self) -> Iterator[StampedImage]:
+        """Those of `images` that make the frames of its `span`."""
+        if not self.options.start and self.options.end is None:
+            return self.images()
+        frames, timeline, bounds = self.span(), self.timeline, {}
+        for camera, numbers in timeline.images.items():
+            if len(own := (own := numbers[frames.start : frames.stop])[own >= 0]):
+                bounds[camera] = timeline.image_arrivals[camera][[own.min(), own.max()]].tolist()
+        images = self.read(bounds, min(each[0] for each in bounds.values()), max(each[1] for each in bounds.values()))
+        return (image for image in images if bounds[image.camera][0] <= image.arrival_ns <= bounds[image.camera][1])
+
+    def pair_at(self, frame: int) -> Pair:
+        """The images of that frame's own moment, without reading those before."""
+        timeline, captures, time = self.timeline, {}, int(self.timeline.times[frame])
+        for camera, numbers in timeline.images.items():
+            if (number := numbers[frame]) >= 0:
+                stamp, arrival = (
+                    int(each[camera][number]) for each in (timeline.image_stamps, timeline.image_arrivals)
+                )
+                image = next(each for each in self.read([camera], arrival, arrival) if each.stamp_ns == stamp)
+                captures[camera] = Capture(camera, image, stamp, time, image.arrival)
+        lead = captures.get(self.reference) or next(iter(captures.values()))
+        return Pair(captures.get("rgb"), captures.get("thermal"), lead, len(captures) > 1)
 
     def pairs(self) -> Iterator[Pair]:
         """One pair for each frame, as the node would make them. Each capture's message is a `StampedImage`."""

@@ -76,7 +76,8 @@ def _score(recording: Recording, path: Path) -> IdentityScores:
     sound = (truth.boxes[:, 2:] > 0).all(1) & ~_repeats(truth)
     true_rows, own_rows, none = truth.by_frame(), own.by_frame(), np.zeros(0, int)
     truths, tracked = [], []
-    for frame in sorted(true_rows.keys() | own_rows.keys()):
+    frames = true_rows.keys() | own_rows.keys()
+    for frame in sorted(filter(recording.span(max(frames, default=0) + 1).__contains__, frames)):
         true, found = true_rows.get(frame, none), own_rows.get(frame, none)
         true = true[sound[true]]
         rows, columns = best_pairs(truth.boxes[true], own.boxes[found])

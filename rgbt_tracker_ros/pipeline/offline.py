@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from rgbt_tracker_ros.pipeline.diagnostics import Diagnostics
@@ -35,10 +36,11 @@ def track_images(
     calibration: Calibration | None = None,
     detect: Callable[[Frame], Sequence[Detection] | None] | Mapping[int, Sequence[Detection]] | None = None,
     sensors: Sensors | None = None,
+    frames: range | None = None,
 ) -> Iterator[Output | None]:
     """Follow `settings.initial_box`, and what `detect` finds in each frame, or has under its number.
 
-    Yields once for each pair, and at the end logs what the node would warn of.
+    Yields once for each pair, or each of those `frames`, and at the end logs what the node would warn of.
     """
     if not sensors and (settings.uses_tf or settings.position.source != "none"):
         raise ValueError("alignment tf and position need a bag's CameraInfo, which folders and videos lack")
@@ -62,7 +64,8 @@ def track_images(
             yield image
             health.saw(camera, stamp)
 
-    for index, pair in enumerate(pairer.pairs(watched())):
+    pairs = enumerate(pairer.pairs(watched()))
+    for index, pair in islice(pairs, frames.start, frames.stop) if frames else pairs:
         if isinstance(pipeline, MultiPipeline) and detect:
             pipeline.detector = detect if callable(detect) else partial(_listed, detect, index)
         output = pipeline.process(pair)

@@ -27,8 +27,11 @@ def _replay(stop: threading.Event) -> None:
     args = _parser().parse_args(remove_ros_args()[1:])
     if not 0.001 <= args.speed <= 1000:
         raise ValueError(f"--speed must be from 0.001 to 1000, not {args.speed:g}")
-    options = SourceOptions(rgb_topic=args.rgb_topic, thermal_topic=args.thermal_topic, rate=args.rate)
+    options = SourceOptions(
+        rgb_topic=args.rgb_topic, thermal_topic=args.thermal_topic, rate=args.rate, start=args.start, end=args.end
+    )
     recording = open_source(args.source, options)
+    recording.images_in_span()  # A start past the end is refused before anyone waits.
     node = rclpy.create_node("replay")
     player = Player(node, recording, not args.best_effort, args.clock)
     if not args.no_wait:
@@ -48,6 +51,8 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--rgb-topic", help="in the bag, where there is doubt")
     parser.add_argument("--thermal-topic", help="in the bag, where there is doubt")
     parser.add_argument("--rate", type=float, help="frames a second of a folder or video")
+    parser.add_argument("--start", type=int, default=0, metavar="FRAME", help="the first to play; they count from 0")
+    parser.add_argument("--end", type=int, metavar="FRAME", help="the last to play")
     parser.add_argument("--speed", type=float, default=1.0, help="times the recorded pace (default: 1)")
     parser.add_argument("--loop", action="store_true", help="start again at the end")
     parser.add_argument("--clock", action="store_true", help="publish /clock, for use_sim_time")

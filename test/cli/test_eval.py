@@ -5,7 +5,7 @@ import pytest
 from recordings import path_of, write_rows, write_sequence
 
 from rgbt_tracker_ros.cli.main import main
-from rgbt_tracker_ros.weights.store import resolve_weights, weights_hash
+from rgbt_tracker_ros.weights.weight_files import resolve_weights, weights_hash
 
 
 def command(*arguments):

@@ -20,7 +20,7 @@ from rgbt_tracker_ros.ros.io import messages
 from rgbt_tracker_ros.ros.program import run_tracker
 from rgbt_tracker_ros.ros.tools.latency import measure_latency
 from rgbt_tracker_ros.ros.tools.local_node import LocalNode
-from rgbt_tracker_ros.weights.store import resolve_weights
+from rgbt_tracker_ros.weights.weight_files import resolve_weights
 
 QUIET = ["--ros-args", "--disable-external-lib-logs"]
 

@@ -19,7 +19,7 @@ class Timeline:
 
     times, stamps, arrivals: (frames,) on the reference camera's clock, as in the header, and as received.
     images: for each camera in use, (frames,) the number of its image of that moment, or -1.
-    image_stamps: for each recorded camera, the header stamp of every image.
+    image_stamps, image_arrivals: for each recorded camera, the header stamp of every image, and its time of receipt.
     thermal_offset: seconds from thermal stamps to RGB stamps.
     """
 
@@ -28,6 +28,7 @@ class Timeline:
     arrivals: np.ndarray
     images: Mapping[str, np.ndarray]
     image_stamps: Mapping[str, np.ndarray]
+    image_arrivals: Mapping[str, np.ndarray]
     thermal_offset: float = 0.0
 
 
@@ -37,11 +38,13 @@ class GroundTruth:
 
     outlines: (frames, 4, 2), for the cameras whose labels are quadrilaterals.
     attributes: (frames,) bool for each attribute.
+    model: the one that made the labels; empty unless they say that they are model-labelled.
     """
 
     boxes: Mapping[str, np.ndarray]
     outlines: Mapping[str, np.ndarray] = field(default_factory=dict)
     attributes: Mapping[str, np.ndarray] = field(default_factory=dict)
+    model: str = ""
 
     def __len__(self) -> int:
         return len(next(iter(self.boxes.values())))
@@ -75,7 +78,8 @@ def place_labels(sets: Sequence[Labels], timeline: Timeline, reference: str | No
         boxes[camera] = take(labels.boxes, rows)
         if labels.outlines is not None:
             outlines[camera] = take(labels.outlines, rows)
-    return GroundTruth({camera: boxes[camera] for camera in CAMERAS if camera in boxes}, outlines)
+    model = next((labels.model for labels in sets if labels.model), "")
+    return GroundTruth({camera: boxes[camera] for camera in CAMERAS if camera in boxes}, outlines, model=model)
 
 
 def label_rows(labels: Labels, timeline: Timeline, camera: str) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Boxes in a file: one row for each frame, or rows that name their frame or stamp."""
 
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from rgbt_tracker_ros.data.labels.tables import MAX_TABLE_BYTES, Table, read_tab
 DECIMALS = 3  # what the float32 corners of a PolygonStamped keep, so that a folder and its bag agree exactly
 
 _MEANINGS = (*columns.OF_BOXES, columns.FRACTION, columns.STAMP)
+_ORIGIN = re.compile(r"model-labelled by (.+) in the pixels of the (rgb|thermal) camera", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class Labels:
     outlines: (N, 4, 2) corners, where the labels are quadrilaterals.
     frames, stamps: (N,) frame numbers or nanoseconds, where the rows name them.
     step: frames from one row to the next.
+    model: see `GroundTruth`.
     """
 
     source: str
@@ -34,6 +37,12 @@ class Labels:
     frames: np.ndarray | None = None
     stamps: np.ndarray | None = None
     step: int = 1
+    model: str = ""
+
+
+def origin_comment(model: str, camera: str) -> str:
+    """The first line of a file of model-made labels."""
+    return f"# model-labelled by {' '.join(model.split())} in the pixels of the {camera} camera"
 
 
 def read_labels(
@@ -41,7 +50,11 @@ def read_labels(
 ) -> Labels:
     """`corners`: four unnamed numbers are two corners. `origin`: the file's number for the first pixel."""
     table = _anti_uav_table(path) if path.suffix.lower() == ".json" else read_table(path)
-    return labels_of(table, path, camera, corners=corners, origin=origin, step=step)
+    labels, made = (
+        labels_of(table, path, camera, corners=corners, origin=origin, step=step),
+        _ORIGIN.search(table.comment),
+    )
+    return replace(labels, model=made[1], camera=camera or made[2].lower()) if made else labels
 
 
 def labels_of(

@@ -12,7 +12,7 @@ import numpy as np
 
 MAX_TABLE_BYTES = 256 * 2**20
 _MAX_LINE = 100_000
-_COMMENT = re.compile(r"\s*(%|#(?!N/A|[A-Z/0]+[!?]))")  # not a spreadsheet's #DIV/0!
+_COMMENT = re.compile(r'\s*(%|"?#(?!N/A|[A-Z/0]+[!?]))')  # not a spreadsheet's #DIV/0!
 _MISSING = ("", "na", "n/a", "#n/a", "null", "none", "-")
 
 
@@ -21,6 +21,7 @@ class Table:
     """header: the cells of the last line of text above the numbers, in lower case: their names, or a title.
 
     rows: (N, columns), short rows padded with NaN. has_one_separator: the header's is that of the rows.
+    comment: the first one above the numbers.
     """
 
     header: tuple[str, ...]
@@ -29,6 +30,7 @@ class Table:
     lines: np.ndarray  # each row's line number
     complaints: Mapping[int, str] = field(default_factory=dict)  # for each column that holds text, where it first does
     has_one_separator: bool = False
+    comment: str = ""
 
     def numbers(self, columns: Sequence[int] | None = None) -> np.ndarray:
         """These columns, or all. Text in one of them raises ValueError."""
@@ -55,7 +57,7 @@ def read_table(path: Path) -> Table:
     header: tuple[str, ...] = ()
     values, widths, lines = array("d"), array("q"), array("q")
     complaints: dict[int, str] = {}
-    header_separator = row_separator = ""
+    header_separator = row_separator = first_comment = ""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
             if "\0" in line:
@@ -68,6 +70,7 @@ def read_table(path: Path) -> Table:
                 continue
             numbers = [_number(cell) for cell in cells]
             if not lines and (comment or _is_heading(cells, numbers)):
+                first_comment = first_comment or (line if comment else "")
                 names = tuple(cell.lower() for cell in cells)
                 if sum(map(bool, names)) >= sum(map(bool, header)) or not comment:
                     header, header_separator = names, _separator(line.lstrip("#% "))
@@ -86,7 +89,8 @@ def read_table(path: Path) -> Table:
         raise ValueError(f"{path}, line {lines[int(counts.argmax())]}: {columns} values in a row are too many")
     rows = np.full((len(counts), columns), np.nan)
     rows[np.arange(columns) < counts[:, None]] = values
-    return Table(header, rows, counts, np.array(lines, np.int64), complaints, header_separator == row_separator)
+    alike = header_separator == row_separator
+    return Table(header, rows, counts, np.array(lines, np.int64), complaints, alike, first_comment)
 
 
 def _separator(line: str) -> str:

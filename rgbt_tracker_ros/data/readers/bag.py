@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
@@ -109,7 +109,8 @@ class Bag(Recording):
         if self._label_file:
             return [read_labels(self._label_file)]
         topics = choose_truth(self.types, self.options.truth_topic)
-        return [self._boxes(topic, camera).labels for camera, topic in topics.items()]
+        model = "" if self.options.truth_topic or not topics else str(self._description.get("model_labelled_by", ""))
+        return [replace(self._boxes(topic, camera).labels, model=model) for camera, topic in topics.items()]
 
     def attributes(self, frames: int) -> dict[str, np.ndarray]:
         numbers = np.arange(frames)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from rgbt_tracker_ros.evaluation.metrics import vot
+from rgbt_tracker_ros.evaluation.metrics import evidence, vot
 from rgbt_tracker_ros.evaluation.metrics.measures import Curves, curves_of, mean_curves
 from rgbt_tracker_ros.evaluation.protocol import ONE_PASS, REAL_TIME, RESETS, RULES, Rules
 from rgbt_tracker_ros.evaluation.runner.outcome import Outcome
@@ -18,13 +18,18 @@ from rgbt_tracker_ros.tracking.result import TrackState
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """figures: by name; which there are depends on the protocol. count: of sequences."""
+    """figures: by name; which there are depends on the protocol. count: of sequences. frames: those scored.
+
+    margins: half of each figure's 95% interval, where the frames are enough to give one.
+    """
 
     figures: Mapping[str, float]
     count: int
     curves: Curves | None = None
     sequences: Mapping[str, Scores] = field(default_factory=dict)
     attributes: Mapping[str, Scores] = field(default_factory=dict)
+    frames: int = 0
+    margins: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def success(self) -> float:
@@ -61,6 +66,29 @@ class Group:
         ways = {ONE_PASS: "one pass", RESETS: "with resets", REAL_TIME: "in real time"}
         return f"{self.rules.title}, {ways.get(self.mode, 'from several starts')}"
 
+    @property
+    def label_models(self) -> list[str]:
+        return sorted({outcome.label_model for each in self.outcomes.values() for outcome in each} - {""})
+
+    def compare(self, tracker: str, other: str) -> evidence.Comparison:
+        """By success, or by EAO with resets, on the frames on which both were scored."""
+        theirs = {outcome.sequence: outcome for outcome in self.outcomes[other]}
+        pairs = [(own, theirs[own.sequence]) for own in self.outcomes[tracker] if own.sequence in theirs]
+        pairs = [(own, their) for own, their in pairs if (own.scored & their.scored).any()]
+        figure, shared = (
+            "eao" if self.mode == RESETS else "success",
+            [own.scored & their.scored for own, their in pairs],
+        )
+
+        def gain(frames: evidence.Selection) -> float:
+            own, their = (_overall({pairs[i][side]: each for i, each in frames.items()}) for side in (0, 1))
+            return own.figures.get(figure, math.nan) - their.figures.get(figure, math.nan)
+
+        parts = evidence.Parts(shared, whole_sequences=self.mode == RESETS)
+        whole = gain(dict(enumerate(shared))) if pairs else math.nan
+        margin = parts.margin([gain(each) for each in parts.leaving_out()])
+        return evidence.Comparison(figure, whole, margin, sum(int(each.sum()) for each in shared), len(pairs))
+
 
 def group_outcomes(outcomes: Iterable[Outcome]) -> list[Group]:
     grouped: dict[tuple[str, str], dict[str, list[Outcome]]] = {}
@@ -72,45 +100,60 @@ def group_outcomes(outcomes: Iterable[Outcome]) -> list[Group]:
     ]
 
 
+_Chosen = Mapping[Outcome, np.ndarray]  # which frames of each count
+
+
 def _detailed(outcomes: Sequence[Outcome]) -> Scores:
-    attributes = {}
-    for name in sorted({name for outcome in outcomes for name in outcome.attributes}):
-        members = [outcome for outcome in outcomes if name in outcome.attributes]
-        attributes[name] = _accuracy(members, [outcome.attributes[name] for outcome in members])
-    sequences = {outcome.sequence: _overall([outcome]) for outcome in outcomes}
-    return replace(_overall(outcomes), sequences=sequences, attributes=attributes)
+    attributes = {
+        name: _with_evidence(_accuracy, {each: each.attributes[name] for each in outcomes if name in each.attributes})
+        for name in sorted({name for outcome in outcomes for name in outcome.attributes})
+    }
+    everything = {outcome: np.ones(len(outcome.absent), bool) for outcome in outcomes}
+    sequences = {each.sequence: _with_evidence(_overall, {each: frames}) for each, frames in everything.items()}
+    return replace(_with_evidence(_overall, everything), sequences=sequences, attributes=attributes)
 
 
-def _accuracy(outcomes: Sequence[Outcome], frames: Sequence[np.ndarray]) -> Scores:
-    """Runs are averaged within a sequence, and then the sequences."""
-    rules = RULES[outcomes[0].benchmark]
-    if outcomes[0].mode == RESETS:
-        return Scores(vot.accuracy_and_robustness([outcome.runs[0] for outcome in outcomes], frames), len(outcomes))
-    each = [
-        mean_curves([curves_of(run, rules, chosen) for run in outcome.runs])
-        for outcome, chosen in zip(outcomes, frames, strict=True)
+def _with_evidence(measure: Callable[[_Chosen], Scores], chosen: _Chosen) -> Scores:
+    outcomes, scores = list(chosen), measure(chosen)
+    scored = [outcome.scored & frames for outcome, frames in chosen.items()]
+    parts = evidence.Parts(scored, whole_sequences=outcomes[0].mode == RESETS)
+    rests = [
+        measure({outcomes[index]: frames & chosen[outcomes[index]] for index, frames in rest.items()}).figures
+        for rest in parts.leaving_out(unscored=True)
     ]
+    margins = {name: parts.margin([rest.get(name, math.nan) for rest in rests]) for name in scores.figures}
+    known = {name: margin for name, margin in margins.items() if math.isfinite(margin) and name != "failures"}
+    return replace(scores, frames=sum(int(each.sum()) for each in scored), margins=known)
+
+
+def _accuracy(chosen: _Chosen) -> Scores:
+    """Runs are averaged within a sequence, and then the sequences."""
+    first = next(iter(chosen))
+    rules = RULES[first.benchmark]
+    if first.mode == RESETS:
+        runs = [outcome.runs[0] for outcome in chosen]
+        return Scores(vot.accuracy_and_robustness(runs, list(chosen.values())), len(chosen))
+    each = [mean_curves([curves_of(run, rules, frames) for run in outcome.runs]) for outcome, frames in chosen.items()]
     curves = mean_curves(each, rules.pooled)
-    return Scores(curves.figures(rules) if curves else {}, len(outcomes), curves)
+    return Scores(curves.figures(rules) if curves else {}, len(chosen), curves)
 
 
-def _overall(outcomes: Sequence[Outcome]) -> Scores:
-    everything = [np.ones(len(outcome.absent), bool) for outcome in outcomes]
-    scores = _accuracy(outcomes, everything)
-    figures, mode = dict(scores.figures), outcomes[0].mode
-    runs = [(run, outcome.absent) for outcome in outcomes for run in outcome.runs]
+def _overall(chosen: _Chosen) -> Scores:
+    scores, first = _accuracy(chosen), next(iter(chosen))
+    figures, mode = dict(scores.figures), first.mode
+    runs = [(run, outcome.absent, frames) for outcome, frames in chosen.items() for run in outcome.runs]
     if mode == RESETS:
-        figures["eao"] = vot.expected_average_overlap([run for run, _ in runs])
-    elif outcomes[0].inclusive:
-        other = _accuracy([replace(outcome, runs=outcome.inclusive) for outcome in outcomes], everything)
+        figures["eao"] = vot.expected_average_overlap([run for run, _, _ in runs])
+    elif first.inclusive:
+        other = _accuracy({replace(outcome, runs=outcome.inclusive): frames for outcome, frames in chosen.items()})
         figures.update(inclusive_precision=other.precision, inclusive_success=other.success)
-    judged = [run.is_in(TrackState.TRACKING)[absent & (run.states != NO_STATE)] for run, absent in runs]
+    judged = [run.is_in(TrackState.TRACKING)[absent & own & (run.states != NO_STATE)] for run, absent, own in runs]
     if len(alarms := np.concatenate(judged)):
         figures["false_alarms"] = 100 * float(alarms.mean())
-    skipped = np.concatenate([run.events[run.covered] == Event.SKIPPED for run, _ in runs])
-    if mode == REAL_TIME or (mode != RESETS and skipped.any()):
+    skipped = np.concatenate([run.events[run.covered & own] == Event.SKIPPED for run, _, own in runs])
+    if len(skipped) and (mode == REAL_TIME or (mode != RESETS and skipped.any())):
         figures["skipped"] = 100 * float(skipped.mean())
-    seconds = np.concatenate([run.seconds[~np.isnan(run.seconds)] for run, _ in runs])
+    seconds = np.concatenate([run.seconds[own & ~np.isnan(run.seconds)] for run, _, own in runs])
     if seconds.sum() > 0:
         figures["milliseconds"] = 1000 * float(seconds.mean())
         figures["p99_milliseconds"] = 1000 * float(np.percentile(seconds, 99))

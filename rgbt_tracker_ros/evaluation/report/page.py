@@ -31,7 +31,7 @@ def render_report(results: Results) -> str:
         .render(
             failures=[f"{failure.tracker} on {failure.sequence}: {failure.cause}" for failure in results.failures],
             notes=results.notes,
-            sections=[_section(group, colours) for group in results.groups],
+            sections=[_section(group, colours) | {"findings": results.findings(group)} for group in results.groups],
             setup=json.dumps(results.setup, indent=2),
         )
         .lstrip()

@@ -32,18 +32,18 @@ class Driver:
         self._labels = grid.truth.of(recording.reference)
         self._random = np.random.default_rng([protocol.seed, zlib.crc32(self._labels.tobytes())])
         self._mode = protocol.mode_for(recording.benchmark)
-        self._done = 0
+        self._span, self._done = recording.span(), 0
 
     def runs(self) -> list[Run]:
-        count, labelled = len(self._labels), np.flatnonzero(present(self._labels))
+        count, span, labelled = len(self._labels), self._span, np.flatnonzero(present(self._labels))
         if not len(labelled):
             raise ValueError("no frame has a label that shows the target")
         if self._mode == STARTS:
             starts = labelled[np.linspace(0, len(labelled) - 1, self._protocol.starts).astype(int)]
-            plan = [(int(start), bool(start >= count / 2)) for start in starts]
+            plan = [(int(start), bool(2 * start >= span.start + span.stop)) for start in starts]
         else:
             plan = [(int(labelled[-1 if self._protocol.reverse else 0]), self._protocol.reverse)]
-        self._total = sum(start + 1 if backwards else count - start for start, backwards in plan)
+        self._total = sum(start + 1 - span.start if backwards else span.stop - start for start, backwards in plan)
         follow = {RESETS: self._with_resets, REAL_TIME: self._in_real_time}.get(self._mode, self._straight)
         runs = []
         for start, backwards in plan:
@@ -79,7 +79,7 @@ class Driver:
         free = moments[first] + self._cost(self._start(first, pair))
         published[first] = moments[first]  # whoever gave the box has it
         for frame, pair in pairs:
-            if frame + 1 < len(moments) and moments[frame + 1] <= free:
+            if frame + 1 < self._span.stop and moments[frame + 1] <= free:
                 self._pipeline.skip(pair)
             else:
                 published[frame] = free = max(free, moments[frame]) + self._cost(self._step(frame, pair))
@@ -93,9 +93,9 @@ class Driver:
 
     def _pairs(self, start: int, backwards: bool) -> Iterator[tuple[int, Pair]]:
         recording = self._recording
-        frames = range(start, -1, -1) if backwards else range(start, len(self._labels))
+        frames = range(start, self._span.start - 1, -1) if backwards else range(start, self._span.stop)
         pairs = recording.pairs_backwards(start) if backwards else islice(recording.pairs(), start, None)
-        for frame, pair in zip(frames, pairs, strict=True):
+        for frame, pair in zip(frames, islice(pairs, len(frames)), strict=True):
             self._run.covered[frame] = True
             yield frame, pair
             self._done += 1

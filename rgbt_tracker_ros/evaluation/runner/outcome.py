@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ class Outcome:
 
     absent: (N,) where the labels say that there is no target.
     inclusive: on GTOT, the runs again, scored by the other reading of its corners.
+    label_model: the model that made the labels, if one did.
     """
 
     tracker: str
@@ -38,10 +40,16 @@ class Outcome:
     notes: Sequence[str] = ()
     worst_frames: Sequence[WorstFrame] = ()
     inclusive: Sequence[Run] = ()
+    label_model: str = ""
+
+    @cached_property
+    def scored(self) -> np.ndarray:
+        """(N,) the frames that any run was scored on."""
+        return np.logical_or.reduce([~np.isnan(run.overlap) for run in self.runs])
 
     def save(self, path: Path, fingerprint: str) -> None:
         """Atomically. `fingerprint` stands for everything that the outcome depends on."""
-        names = [self.tracker, self.sequence, self.benchmark, self.mode, len(self.runs)]
+        names = [self.tracker, self.sequence, self.benchmark, self.mode, len(self.runs), self.label_model]
         header = [fingerprint, names, list(self.attributes), list(self.notes), [m.frame for m in self.worst_frames]]
         runs = [*self.runs, *self.inclusive]
         arrays = {field.name: np.array([getattr(run, field.name) for run in runs]) for field in fields(Run)}
@@ -61,7 +69,7 @@ class Outcome:
         stored, *header = json.loads(str(arrays["header"]))
         if stored != fingerprint:
             return None
-        (tracker, sequence, benchmark, mode, count), attributes, notes, frames = header
+        (tracker, sequence, benchmark, mode, count, label_model), attributes, notes, frames = header
         runs = [Run(*values) for values in zip(*(arrays[field.name] for field in fields(Run)), strict=True)]
         return cls(
             tracker,
@@ -75,6 +83,7 @@ class Outcome:
             notes,
             [WorstFrame(frame, arrays[f"moment{frame}"].tobytes()) for frame in frames],
             runs[count:],
+            label_model,
         )
 
 

@@ -78,9 +78,11 @@ class Task:
             path = find_result(tracker.path, recording)
             run, with_resets, outlines = read_result(path, grid)
             runs, mode = [run], RESETS if with_resets else ONE_PASS
-            if not run.covered[0]:
+            span = recording.span(len(grid.truth))
+            run.covered[: span.start] = run.covered[span.stop :] = False
+            if not run.covered[span.start]:
                 notes = [f"{path} starts at frame {run.covered.argmax()}, so the frames before that are not scored"]
-            elif not run.covered[-1]:
+            elif not run.covered[span[-1]]:
                 notes = [f"{path} has one box too few, so the last frame is not scored, as in the benchmark's toolkit"]
         truth, rules = grid.truth, RULES[recording.benchmark]
         if mode == REAL_TIME or isinstance(tracker, Recorded):
@@ -98,4 +100,4 @@ class Task:
         names = tracker.name, recording.name, recording.benchmark, mode
         inclusive = [with_inclusive_corners(run, truth, rules) for run in runs if recording.benchmark == "gtot"]
         stamps = grid.recording.timeline.times
-        return Outcome(*names, runs, stamps, absent, truth.attributes, notes, worst_frames, inclusive)
+        return Outcome(*names, runs, stamps, absent, truth.attributes, notes, worst_frames, inclusive, truth.model)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
@@ -12,10 +13,9 @@ from rgbt_tracker_ros.evaluation.runner.opencv_trackers import BASELINES, Baseli
 from rgbt_tracker_ros.pipeline.loading import tracker_for
 from rgbt_tracker_ros.pipeline.pipeline import Pipeline
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
-from rgbt_tracker_ros.runtime.devices import resolve_device
 from rgbt_tracker_ros.tracking.registry import TRACKERS
 from rgbt_tracker_ros.tracking.tracker import Tracker
-from rgbt_tracker_ros.weights.store import SHIPPED_NAMES, resolve_weights, weights_hash
+from rgbt_tracker_ros.weights.weight_files import SHIPPED_NAMES, parameter_of, resolve_weights, weights_hash
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,11 @@ class Live:
             return cls(name, settings, name)
         return cls(name, settings.updated({"tracker": name}))
 
+    def with_weights(self, files: Sequence[str]) -> Live:
+        """The same tracker with these files, each of which says what it is for, and the shipped ones for the rest."""
+        named = dict.fromkeys(SHIPPED_NAMES, "") | {parameter_of(resolve_weights(file)): file for file in files}
+        return Live(f"{self.name}-{'other' if files else 'shipped'}", self.settings.updated(named))
+
     def describe(self) -> dict[str, Any]:
         """Everything that its boxes depend on. A tracker that cannot be made raises ValueError."""
         self._tracker("rgb")
@@ -43,7 +48,7 @@ class Live:
         hashes = {f"{name}_sha256": weights_hash(resolve_weights(given[name], SHIPPED_NAMES[name])) for name in given}
         return {
             "settings": {**settings.values(), **files, "calibration": ""},
-            "device": str(resolve_device(settings.device)),
+            "device": tracker_for(settings).device,
             **hashes,
         }
 

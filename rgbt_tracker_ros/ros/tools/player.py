@@ -73,7 +73,7 @@ class Player:
 
     def _moments(self) -> Iterator[tuple[int, list[tuple[str, Image]]]]:
         """Images of one moment are made ready together, so that reading one does not delay the other."""
-        for arrival, images in groupby(self._recording.images(), lambda image: image.arrival_ns):
+        for arrival, images in groupby(self._recording.images_in_span(), lambda image: image.arrival_ns):
             while some := [(image.camera, self._message(image)) for image in islice(images, len(self._images))]:
                 yield arrival, [(camera, message) for camera, message in some if message is not None]
 
