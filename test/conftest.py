@@ -1,8 +1,14 @@
+import os
+import shutil
 import signal
+import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 import torch
+
+from rgbt_tracker_ros.labelling.segmenter import DEFAULT_MODEL
 
 torch.set_num_threads(1)
 # A shell starts its background jobs with SIGINT ignored, and some tests send it.
@@ -24,3 +30,24 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("needs the real data in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def screen():
+    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
+        pytest.skip("needs Xvfb and xdotool")
+    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "1280x1024x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        yield {**os.environ, "DISPLAY": f":{server.stdout.readline().strip()}"}
+        server.terminate()
+
+
+@pytest.fixture(scope="session")
+def sam_folder():
+    pytest.importorskip("transformers")
+    from huggingface_hub import snapshot_download
+
+    for cached in (True, False):
+        with suppress(OSError):
+            return snapshot_download(DEFAULT_MODEL, allow_patterns=["*.json", "*.safetensors"], local_files_only=cached)
+    pytest.skip(f"needs {DEFAULT_MODEL} from the model hub")

@@ -14,11 +14,13 @@ SUBCOMMANDS = {
     "track": "follow targets through a folder, videos or a bag",
     "align": "estimate the homography and time offset between the two cameras",
     "to-bag": "write a sequence as a ROS 2 bag",
+    "label": "make labels for a recording from one box, with SAM 2.1",
     "eval": "score a tracker on recordings or benchmarks",
     "bench": "time the trackers on this machine",
+    "export": "write the step as ONNX, for C++ and TensorRT",
     "ablate": "measure what each part of a tracker contributes",
     "stress": "score a tracker with hidden targets and failing cameras",
-    "train": "train the filter's features on recordings, or the box network on pictures",
+    "train": "adapt the tracker to your recordings, or train its networks anew",
     "compare": "train and score a list of recipes",
 }
 # Modules that installing the package leaves out on purpose, and what supplies each.

@@ -10,7 +10,7 @@ from rgbt_tracker_ros.detection.settings import DetectionSettings
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.normalisation import as_picture
 from rgbt_tracker_ros.tracking.result import Detection
-from rgbt_tracker_ros.weights.pretrained import load_transformer
+from rgbt_tracker_ros.weights.pretrained import pretrained
 
 _LEAST_SCORE = 0.3  # Weaker detections start nothing, but keep a target that is partly hidden.
 
@@ -18,7 +18,8 @@ _LEAST_SCORE = 0.3  # Weaker detections start nothing, but keep a target that is
 class ModelDetector:
     def __init__(self, name: str | Path, camera: str, device: str, settings: DetectionSettings) -> None:
         self.camera, self._device = camera, device
-        self._processor, model = load_transformer(name, "AutoImageProcessor", "AutoModelForObjectDetection")
+        self._processor = pretrained("AutoImageProcessor", name)
+        model = pretrained("AutoModelForObjectDetection", name, use_safetensors=True).eval()
         self._model, self._labels = model.to(device), model.config.id2label
         known = sorted({label.lower() for label in self._labels.values()})
         for unknown in sorted(settings.wanted.difference(known)):

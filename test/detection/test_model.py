@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 import pytest
+from matplotlib.cbook import get_sample_data
 
 from rgbt_tracker_ros import Box, Frame
-from rgbt_tracker_ros.data.synthetic.scene import Scene
 from rgbt_tracker_ros.detection.detector import PacedDetector, create_detector
 from rgbt_tracker_ros.detection.settings import DetectionSettings
 from rgbt_tracker_ros.tracking.normalisation import as_picture
@@ -20,14 +20,19 @@ def transformers():
 
 def test_it_finds_a_person_in_either_camera_and_keeps_only_that_class():
     pytest.importorskip("timm")
-    scene = Scene(size=(320, 256), thermal_size=(200, 160), hazards=False)
+    portrait = cv2.resize(cv2.imread(get_sample_data("grace_hopper.jpg", asfileobj=False)), (128, 150))[..., ::-1]
+    rgb = cv2.copyMakeBorder(portrait, 90, 0, 160, 32, cv2.BORDER_CONSTANT, value=(90, 110, 160))
+    thermal = cv2.resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (200, 150))
     for camera in ("rgb", "thermal"):
         settings = DetectionSettings(classes=" Person, ", camera=camera)
         detector = PacedDetector(create_detector(MODEL, ("rgb", "thermal"), "cpu", settings), settings)
-        found = detector(scene.frame(0))
-        assert {each.label for each in found} == {"person"}
-        assert max(found, key=lambda each: each.score).box.iou(scene.box(0)) > 0.6
-        assert detector(scene.frame(1)) is None
+        first, second = (
+            Frame(rgb, thermal, np.diag([1.6, 1.6, 1]), rgb_stamp=time, thermal_stamp=time) for time in (0.0, 0.03)
+        )
+        found = detector(first)
+        assert {each.label for each in found} == {"person"}  # and not her tie
+        assert max(found, key=lambda each: each.score).box.iou(Box(160, 95, 128, 145)) > 0.6
+        assert detector(second) is None
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """The real window on a virtual screen, worked by a real pointer, against the real node."""
 
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,16 +12,6 @@ pytest.importorskip("tkinter")
 from geometry_msgs.msg import PolygonStamped
 
 COMMAND = [sys.executable, "-m", "rgbt_tracker_ros.ros.select_target", "--ros-args", "--disable-external-lib-logs"]
-
-
-@pytest.fixture
-def screen():
-    if not (shutil.which("Xvfb") and shutil.which("xdotool")):
-        pytest.skip("needs Xvfb and xdotool")
-    command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "1280x1024x24"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        yield {**os.environ, "DISPLAY": f":{server.stdout.readline().strip()}"}
-        server.terminate()
 
 
 def test_a_drag_starts_the_track_on_the_frame_that_was_drawn_on(rig, screen):

@@ -1,0 +1,1 @@
+"""Labels for a recording, from one box and a segmentation model."""
