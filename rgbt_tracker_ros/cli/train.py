@@ -1,6 +1,7 @@
-"""Train the filter's features on your recordings, without labels; or the box network or the confidence, on pictures.
+"""Adapt the box network or the filter's features to your recordings; or train a network anew, on pictures.
 
-example:
+examples:
+  rgbt-tracker train my_bag --recipe rig --truth labels.csv --out my_rig    # the labels may be left out
   rgbt-tracker train day_bag night_bag --recipe finetune --out my_weights
   ros2 launch rgbt_tracker_ros tracker.launch.py weights:=my_weights/weights.safetensors
   rgbt-tracker train pictures more_pictures --recipe boxes --out my_boxes
@@ -11,6 +12,7 @@ The same command resumes a run that was stopped. For several GPUs:
 """
 
 import argparse
+import shlex
 from pathlib import Path
 
 from rgbt_tracker_ros.cli.options import add_source_options, source_options
@@ -22,6 +24,9 @@ from rgbt_tracker_ros.training.confidence.train_confidence import train_confiden
 from rgbt_tracker_ros.training.distributed import join
 from rgbt_tracker_ros.training.features.feature_recipe import AnyRecipe, Recipe, load_recipe, shipped_recipes
 from rgbt_tracker_ros.training.features.train_features import Result, RunOptions, train
+from rgbt_tracker_ros.training.rig.rig_recipe import RigRecipe
+from rgbt_tracker_ros.training.rig.train_rig import RigResult, train_rig
+from rgbt_tracker_ros.training.rig.verdict import STARTS
 from rgbt_tracker_ros.training.run_folder import check_inputs
 
 
@@ -31,8 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--videos", nargs="+", type=Path, default=[], metavar="SOURCE", help="recordings, for the recipe confidence"
     )
+    parser.add_argument("--truth", type=Path, metavar="FILE", help="labels of the one recording, for the recipe rig")
     add_training_options(parser)
-    for recipe in (BoxRecipe(), ConfidenceRecipe()):
+    for recipe in (RigRecipe(), BoxRecipe(), ConfidenceRecipe()):
         parser.epilog = f"{parser.epilog}\n\n{_listing(f'settings of the recipe {recipe.network}', recipe)}"
 
 
@@ -70,6 +76,8 @@ def run(args: argparse.Namespace) -> int:
     recipe = chosen_recipe(args.recipe, args)
     if args.overwrite:
         check_inputs(args.out, [Path(args.recipe).expanduser()])
+    if args.truth and not isinstance(recipe, RigRecipe):
+        raise ValueError("--truth is for the recipe rig alone")
     if isinstance(recipe, ConfidenceRecipe):
         return _train_confidence(recipe, args)
     if args.videos:
@@ -77,6 +85,12 @@ def run(args: argparse.Namespace) -> int:
     if isinstance(recipe, BoxRecipe):
         return _train_boxes(recipe, args)
     recordings = find_recordings(args.sources, source_options(args))
+    if isinstance(recipe, RigRecipe):
+        with join(args.device) as processes:
+            adapted = train_rig(recordings, recipe, args.out, args.seed, args.overwrite, processes)
+        if processes.leads:
+            print(_rig_summary(adapted, recipe, args))
+        return 0
     with join(args.device) as processes:
         options = RunOptions(args.cache, args.workers, args.overwrite)
         result = train(recordings, recipe, args.out, args.seed, options, processes)
@@ -110,6 +124,25 @@ def _train_confidence(recipe: ConfidenceRecipe, args: argparse.Namespace) -> int
     return 0
 
 
+def _rig_summary(result: RigResult, recipe: RigRecipe, args: argparse.Namespace) -> str:
+    weights, found = result.weights.resolve(), result.comparison
+    advice = {
+        "better": f"Launch with box_weights:={weights}",
+        "cannot tell": "Keep the old weights, or record and label more.",
+        "worse": "Keep the old weights.",
+    }
+    check = "With no labels, that is how well each retraces its own track. For accuracy, give --truth from label."
+    if args.truth:
+        options = ["--tracker", result.tracker, "--start", *map(str, result.held_out.values()), "--starts", str(STARTS)]
+        options += ["--weights", recipe.features] * bool(recipe.features) + ["--box-weights", str(weights)]
+        options += ["--against", *filter(None, (recipe.start, recipe.features))]
+        check = f"eval gives the same with: {shlex.join(options)}"
+    return (
+        f"Wrote {result.weights}. Against the old weights, on the last {recipe.held_out:.0%} of the frames: {found}\n"
+        f"{check}\n{advice[found.verdict]}"
+    )
+
+
 def _summary(result: Result, recipe: Recipe) -> str:
     verdict = result.verdict
     next_try = "record more, and more varied, scenes" if recipe.start else "try --recipe finetune"
@@ -122,5 +155,6 @@ def _summary(result: Result, recipe: Recipe) -> str:
         f"Wrote {result.weights}, from epoch {result.kept_epoch} of {recipe.schedule.epochs}.\n"
         f"Overlap with known motion, on held-out clips of {', '.join(result.held_out)}:\n"
         f"  new {verdict.new:.1f}, shipped {verdict.shipped:.1f}, untrained {verdict.untrained:.1f} "
-        f"(a gap under {verdict.margin:.1f} is chance)\n{advice[verdict.outcome]}"
+        f"(a gap under {verdict.margin:.1f} is chance)\n{advice[verdict.outcome]}\n"
+        "That judges the features alone. For a verdict from tracking, run eval with --weights and --against."
     )

@@ -12,7 +12,8 @@ from training_tools import ENVIRONMENT, PATIENCE, QUICK_OPTIONS, torchrun, write
 
 from rgbt_tracker_ros.cli.main import main
 from rgbt_tracker_ros.training.checkpoint import Checkpoint
-from rgbt_tracker_ros.weights.store import load_network, untrained_network, weights_hash
+from rgbt_tracker_ros.weights.store import load_network, untrained_network
+from rgbt_tracker_ros.weights.weight_files import weights_hash
 
 
 @pytest.fixture

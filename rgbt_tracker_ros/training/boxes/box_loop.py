@@ -17,13 +17,13 @@ from rgbt_tracker_ros.tracking.step.boxes.box_network import BoxNetwork
 from rgbt_tracker_ros.tracking.step.filters.feature_network import FeatureNetwork
 from rgbt_tracker_ros.training.boxes.box_recipe import BoxRecipe
 from rgbt_tracker_ros.training.boxes.loss import Outcome
-from rgbt_tracker_ros.training.boxes.rollout import Rollout
+from rgbt_tracker_ros.training.boxes.rollout import Rollout, SceneMaker
 from rgbt_tracker_ros.training.checkpoint import Checkpoint
 from rgbt_tracker_ros.training.distributed import ProcessGroup
 from rgbt_tracker_ros.training.features.feature_loop import CHECKPOINT_SECONDS, check_finite
 from rgbt_tracker_ros.training.optimiser import Soap
+from rgbt_tracker_ros.training.rig.rig_recipe import RigRecipe
 from rgbt_tracker_ros.training.run_folder import CHECKPOINT_NAME, CURVES_NAME
-from rgbt_tracker_ros.training.scenes.library import Library
 
 # Whose filter leads in each batch of thermal scenes, by turns.
 _THERMAL_TRACKERS = ("ramct", "ramct", "rgbt")
@@ -37,11 +37,15 @@ class BoxLoop:
         self,
         network: BoxNetwork,
         features: FeatureNetwork,
-        recipe: BoxRecipe,
+        recipe: BoxRecipe | RigRecipe,
         state: Checkpoint,
         out: Path,
         processes: ProcessGroup,
+        cameras: Sequence[str] = CAMERAS,
+        memory: float = 0.0,
     ) -> None:
+        """`cameras` are those of a batch's two halves. Each step pulls the weights back to their start by `memory`."""
+        self._cameras, self._memory = cameras, memory
         self._network, self._recipe, self._state, self._out, self._processes = network, recipe, state, out, processes
         schedule, self._settings = recipe.schedule, TrackerSettings()
         if schedule.batch % (2 * processes.size):
@@ -55,13 +59,14 @@ class BoxLoop:
         trunk = [parameter for parameter in network.trunk.parameters() if parameter.requires_grad]
         head = [parameter for name, parameter in network.named_parameters() if not name.startswith("trunk.")]
         self._parameters = head + trunk
+        self._starts = [parameter.detach().clone() for parameter in self._parameters]
         self._optimiser = Soap(head, schedule.learning_rate, schedule.weight_decay)
         self._optimiser.add_param_group({"params": trunk, "weight_decay": 0.0})
         self._saved_at = time.monotonic()
         if state.model:
             state.restore(network, self._optimiser)
 
-    def run(self, taught: Library, held_out: Library, seed: int) -> None:
+    def run(self, taught: SceneMaker, held_out: SceneMaker, seed: int) -> None:
         state, schedule, leads = self._state, self._recipe.schedule, self._processes.leads
         done = state.step // schedule.steps_per_round
         with ExitStack() as cleanup:
@@ -83,31 +88,31 @@ class BoxLoop:
         if leads:
             self._save()
 
-    def _round(self, library: Library, seed: int, number: int) -> dict[str, float]:
+    def _round(self, scenes: SceneMaker, seed: int, number: int) -> dict[str, float]:
         """The mean of each figure over the round's steps."""
         schedule, processes = self._recipe.schedule, self._processes
         seeds = [(seed, row) for row in range(processes.rank, schedule.batch // 2, processes.size)]
         batches = [
-            [self._outcomes(library, number * schedule.batches + batch, camera, seeds) for camera in CAMERAS]
+            [self._outcomes(scenes, number * schedule.batches + batch, place, seeds) for place in range(2)]
             for batch in range(schedule.batches)
         ]
         steps = [self._step(streams) for _ in range(schedule.frames) for streams in batches]
         return {name: sum(figures[name] for figures in steps) / len(steps) for name in steps[0]}
 
     def _outcomes(
-        self, library: Library, batch: int, camera: str, seeds: Sequence[tuple[int, int]]
+        self, scenes: SceneMaker, batch: int, place: int, seeds: Sequence[tuple[int, int]]
     ) -> Iterator[Outcome]:
         """One for each frame of a round, from one long scene a row or from several short ones.
 
         Long scenes show what happens slowly, but their frames are much alike. Short ones teach more in the same time.
         """
-        frames, place = self._recipe.schedule.frames, CAMERAS.index(camera)
+        frames, camera = self._recipe.schedule.frames, self._cameras[place]
         name = "rgbt" if camera == "rgb" else _THERMAL_TRACKERS[batch % len(_THERMAL_TRACKERS)]
         long = batch % _LONG_EVERY[camera] == place
         length = frames if long else min(frames, _SHORT_FRAMES)
         for first in range(0, frames, length):
             own = [(*seed, batch, place, first) for seed in seeds]
-            rollout = Rollout(self._steps[name], getattr(self._settings, name), camera, library, own, length)
+            rollout = Rollout(self._steps[name], getattr(self._settings, name), camera, scenes, own, length)
             for _ in range(min(length, frames - first)):
                 yield rollout.advance()
 
@@ -138,19 +143,21 @@ class BoxLoop:
         for group, share in zip(self._optimiser.param_groups, (1.0, schedule.trunk_rate_share), strict=True):
             group["lr"] = share * rate
         self._optimiser.step()
+        for parameter, start in zip(self._parameters, self._starts, strict=True) if self._memory else ():
+            parameter.data.lerp_(start, self._memory)
         self._state.step += 1
         return figures
 
     @torch.no_grad()
-    def _validate(self, library: Library, curves: SummaryWriter) -> None:
+    def _validate(self, scenes: SceneMaker, curves: SummaryWriter) -> None:
         """The mean IoU in percent, over the frames in which the target can be seen."""
         pairs = self._recipe.checks.scenes // 2
         seeds = [(0, row) for row in range(pairs)]
         outcomes = [
             outcome
             for batch, first in enumerate(range(0, pairs, _HELD_OUT_BATCH))
-            for camera in CAMERAS
-            for outcome in self._outcomes(library, batch, camera, seeds[first : first + _HELD_OUT_BATCH])
+            for place in range(2)
+            for outcome in self._outcomes(scenes, batch, place, seeds[first : first + _HELD_OUT_BATCH])
         ]
         overlaps, presence = (
             torch.cat([each.overlaps for each in outcomes]),

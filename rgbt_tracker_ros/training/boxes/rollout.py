@@ -1,7 +1,8 @@
 """Short runs in closed loop: each crop is cut where the tracker's own last box says, by the step that tracks."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -15,9 +16,8 @@ from rgbt_tracker_ros.tracking.targets.motion import Motion
 from rgbt_tracker_ros.tracking.targets.region import SearchRegion
 from rgbt_tracker_ros.training.boxes.jitter import JitteredField
 from rgbt_tracker_ros.training.boxes.loss import Outcome, box_loss
-from rgbt_tracker_ros.training.scenes.library import Library
 from rgbt_tracker_ros.training.scenes.looks import graded, log_uniform
-from rgbt_tracker_ros.training.scenes.short_scene import Scene, Truth
+from rgbt_tracker_ros.training.scenes.short_scene import Truth
 
 _INTERVAL = 1 / 30
 _SOLVE_INTERVAL = 3
@@ -25,12 +25,30 @@ _PROBE_SHARE, _KICK_SHARE, _DRIFT_SHARE = 0.08, 0.04, 0.25
 _SURE, _FOLLOWED = 0.5, 0.25
 
 
+class Playable(Protocol):
+    """What is needed of a scene, drawn or real. See `Scene`."""
+
+    wildness: float
+    aged: bool
+
+    def bounds(self, frame: int) -> Box: ...
+
+    def box(self, frame: int) -> Box: ...
+
+    def rival(self, frame: int) -> tuple[float, float]: ...
+
+    def crop(self, frame: int, region: SearchRegion, pixels: int, hide: bool = False) -> tuple[np.ndarray, Truth]: ...
+
+
+SceneMaker = Callable[[np.random.Generator, str, int], Playable]  # for that camera, and so many frames
+
+
 class _Run:
     """One scene, and the host's part of tracking in it."""
 
-    def __init__(self, seed: Sequence[int], library: Library, thermal: bool, frames: int) -> None:
+    def __init__(self, seed: Sequence[int], scenes: SceneMaker, camera: str, frames: int) -> None:
         self.random = random = np.random.default_rng(seed)
-        self.scene = Scene(random, library, thermal, frames)
+        self.scene = scenes(random, camera, frames)
         self.normaliser, self.motion = ContrastNormaliser(), Motion(self.scene.box(0))
         self.rate = log_uniform(random, 0.03, 0.1)
         self.drift = graded(random, self.scene.wildness, 0.03, 0.4)
@@ -90,12 +108,12 @@ class Rollout:
         step: Step,
         settings: CommonSettings,
         camera: str,
-        library: Library,
+        scenes: SceneMaker,
         seeds: Sequence[Sequence[int]],
         frames: int,
     ) -> None:
         self._step, self._settings, self._camera, self._frame = step, settings, camera, 0
-        self._runs = [_Run(seed, library, camera == "thermal", frames) for seed in seeds]
+        self._runs = [_Run(seed, scenes, camera, frames) for seed in seeds]
         regions = [SearchRegion.around(run.motion.box, settings) for run in self._runs]
         with torch.no_grad():
             self._state = step.start(self._draw(regions, [False] * len(regions))[0], {})[1]

@@ -12,11 +12,13 @@ from rgbt_tracker_ros import __version__
 from rgbt_tracker_ros.training import run_folder
 from rgbt_tracker_ros.training.boxes.box_loop import BoxLoop
 from rgbt_tracker_ros.training.boxes.box_recipe import BoxRecipe
+from rgbt_tracker_ros.training.boxes.rollout import SceneMaker
 from rgbt_tracker_ros.training.distributed import ProcessGroup
 from rgbt_tracker_ros.training.examples import clip_cache
 from rgbt_tracker_ros.training.scenes.library import Library
 from rgbt_tracker_ros.training.scenes.pictures import Picture, find_pictures
-from rgbt_tracker_ros.weights import store
+from rgbt_tracker_ros.training.scenes.short_scene import Scene
+from rgbt_tracker_ros.weights import store, weight_files
 from rgbt_tracker_ros.weights.pretrained import load_trunk
 
 _HELD_OUT_EVERY = 25
@@ -31,9 +33,12 @@ def train_boxes(
     cv2.setNumThreads(1)  # The crops are too small to share out.
     pictures = find_pictures(folders)
     taught, held_out = _split(pictures)
-    features = store.resolve_weights(recipe.features)
-    start = store.resolve_weights(recipe.start) if recipe.start else None
-    made_from = {"start": store.weights_hash(start) if start else "", "features": store.weights_hash(features)}
+    features = weight_files.resolve_weights(recipe.features)
+    start = weight_files.resolve_weights(recipe.start) if recipe.start else None
+    made_from = {
+        "start": weight_files.weights_hash(start) if start else "",
+        "features": weight_files.weights_hash(features),
+    }
     data = clip_cache.fingerprint([(each.path.name, each.kind, each.path.stat().st_size) for each in pictures])
     identity = recipe.values() | made_from | {"seed": seed, "the data": data}
     inputs = [features, *([start] if start else [])]
@@ -48,7 +53,7 @@ def train_boxes(
     network.to(processes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     loop = BoxLoop(network, store.load_network(features).requires_grad_(False), recipe, state, work, processes)
     processes.from_leader(lambda: run_folder.begin(work, recipe, state))
-    loop.run(Library(taught), Library(held_out), seed)
+    loop.run(drawn_scenes(taught), drawn_scenes(held_out), seed)
 
     provenance = {
         "version": __version__,
@@ -61,6 +66,11 @@ def train_boxes(
     }
     processes.from_leader(lambda: store.save_box_network(weights, network, provenance))
     return processes.from_leader(lambda: run_folder.finish(work, out)), state.scores
+
+
+def drawn_scenes(pictures: Sequence[Picture]) -> SceneMaker:
+    library = Library(pictures)
+    return lambda random, camera, frames: Scene(random, library, camera == "thermal", frames)
 
 
 def _split(pictures: Sequence[Picture]) -> tuple[list[Picture], list[Picture]]:

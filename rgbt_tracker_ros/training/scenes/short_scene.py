@@ -15,7 +15,7 @@ from rgbt_tracker_ros.training.scenes.library import Library
 from rgbt_tracker_ros.training.scenes.looks import Sensor, graded
 
 _FAR = 1e4
-_MASK_CELLS = 32
+MASK_CELLS = 32
 
 
 class Truth(NamedTuple):
@@ -141,7 +141,7 @@ class Scene:
             return self.crop(frame, region, pixels)
         mask = np.zeros_like(cover)
         mask[rows, columns] = (alpha * (1 - cover))[rows, columns] * shown if cast.is_masked else np.nan
-        mask = cv2.resize(cv2.resize(mask, (2 * _MASK_CELLS,) * 2), (_MASK_CELLS,) * 2)
+        mask = cv2.resize(cv2.resize(mask, (2 * MASK_CELLS,) * 2), (MASK_CELLS,) * 2)
         return image, Truth(box, shown * (1 - hidden) * (inside.area / whole.area if inside else 0.0), mask)
 
     def _target(self, frame: int) -> Layer:

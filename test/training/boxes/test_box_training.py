@@ -22,7 +22,7 @@ from rgbt_tracker_ros.training.scenes.layers import Layer, Pose, rounded_outline
 from rgbt_tracker_ros.training.scenes.library import Library
 from rgbt_tracker_ros.training.scenes.pictures import find_pictures, read_boxes, read_cut_outs
 from rgbt_tracker_ros.training.scenes.short_scene import Scene
-from rgbt_tracker_ros.weights import store
+from rgbt_tracker_ros.weights import store, weight_files
 from rgbt_tracker_ros.weights.pretrained import load_trunk
 
 QUICK = {"start": "boxes.safetensors", "checks.scenes": 4, "checks.interval": 1}
@@ -78,7 +78,7 @@ def test_training_raises_the_overlap_and_its_weights_track(pictures, tmp_path, c
     assert main(arguments(pictures, tmp_path / "out", start=start, **budget)) == 0
     assert "box_weights:=" in capsys.readouterr().out
     weights = tmp_path / "out" / "weights.safetensors"
-    first, last = store.read_provenance(weights, store.BOX_KIND)["scores"]
+    first, last = weight_files.read_provenance(weights, weight_files.BOX_KIND)["scores"]
     assert last > first  # The filter leads, so even an untrained network overlaps well.
     losses = EventAccumulator(str(tmp_path / "out" / "tensorboard")).Reload().Scalars("loss/total")
     assert losses[-1].value < 0.7 * losses[0].value
@@ -98,7 +98,7 @@ def test_a_stopped_run_resumes_to_the_same_file(pictures, tmp_path, monkeypatch)
     hashes = set()
     for name in ("stopped", "whole"):
         assert main(arguments(pictures, tmp_path / name)) == 0
-        hashes.add(store.weights_hash(tmp_path / name / "weights.safetensors"))
+        hashes.add(weight_files.weights_hash(tmp_path / name / "weights.safetensors"))
     assert len(hashes) == 1
 
 

@@ -1,0 +1,1 @@
+"""Adapting the box network to a rig, from its own recordings."""
