@@ -15,6 +15,12 @@
     image_decoder: numpy                   # or cv_bridge
     publish_detections: true               # needs vision_msgs
     timeout: 0.5                           # seconds without an image before LOST
+    detector: none                         # topic, warm, or a model's name or folder
+    targets:
+      max: 1
+    position:
+      source: none                         # depth, ground, height or parallax
+      # frame: odom
     sync:
       policy: adaptive                     # approximate and exact use message_filters
       stamps: header                       # arrival, for drivers with wrong stamps
