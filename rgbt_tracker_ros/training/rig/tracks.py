@@ -73,7 +73,9 @@ def retraced_tracks(frames: Sequence[Frame], tracker: Tracker) -> list[Track]:
     """Each thing that is followed to the end, and back to where it began. Of two cameras, the surer one leads."""
     tracks = []
     for box in _things(frames):
-        there, back = there_and_back(tracker, frames, box)
+        if not present((there := follow(tracker, frames, box))[-1]):
+            continue
+        back = follow(tracker, frames[::-1], Box(*there[-1]))[::-1]
         agreement = overlaps(there, back)
         if agreement[0] > _RETURN_OVERLAP and agreement.min() > _SAME_THING:
             # The way back ends with both ways' drift, of which each frame is given its share.
@@ -100,13 +102,6 @@ def labelled_tracks(stretch: Stretch, tracker: Tracker) -> list[Track]:
         runs[-1] += list(between[bool(runs[-1]) :])
     found = zip(starts, runs, strict=True)
     return [Track(frames[at : at + len(run)], _sound(np.array(run))) for at, run in found if len(run) >= LEAST_STRETCH]
-
-
-def there_and_back(tracker: Tracker, frames: Sequence[Frame], box: Box) -> tuple[np.ndarray, np.ndarray]:
-    """The boxes of a run to the last frame, and of a new run back from where that ended, both in the frames' order."""
-    there = follow(tracker, frames, box)
-    back = follow(tracker, frames[::-1], Box(*there[-1]))[::-1] if present(there[-1]) else np.full_like(there, np.nan)
-    return there, back
 
 
 def follow(tracker: Tracker, frames: Sequence[Frame], box: Box) -> np.ndarray:

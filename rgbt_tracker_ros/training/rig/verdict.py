@@ -14,7 +14,7 @@ from rgbt_tracker_ros.evaluation.runner.trackers import Live
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.tracker import Tracker
-from rgbt_tracker_ros.training.rig.tracks import Track, there_and_back
+from rgbt_tracker_ros.training.rig.tracks import Track, follow
 
 STARTS = 4
 _PACE = 3  # The teacher saw every frame, so at its own pace the old weights could not fail.
@@ -39,7 +39,7 @@ def by_retracing(stretches: Sequence[Sequence[Track]], new: Tracker, old: Tracke
 
 
 def _retracing(tracker: Tracker, track: Track) -> float:
-    """A box that stands still retraces itself perfectly, so only frames on the teacher's target count."""
-    taught = track.boxes[::_PACE]
-    there, back = there_and_back(tracker, track.frames[::_PACE], Box(*taught[0]))
+    """Both runs start on the teacher's boxes. From each other's ends, a box that stands still would be perfect."""
+    frames, taught = track.frames[::_PACE], track.boxes[::_PACE]
+    there, back = follow(tracker, frames, Box(*taught[0])), follow(tracker, frames[::-1], Box(*taught[-1]))[::-1]
     return 100 * float(np.mean(overlaps(there, back) * (overlaps(there, taught) > _SAME_THING)))

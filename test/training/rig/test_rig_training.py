@@ -54,7 +54,7 @@ def test_labels_are_filled_in_but_not_across_an_absence(walk):
 
 
 class Collapsed:
-    """It gives one answer whatever it sees, and so retraces itself perfectly."""
+    """It gives one answer whatever it sees."""
 
     def init(self, frame, box):
         self.result = SimpleNamespace(box=box, state=TrackState.TRACKING)
