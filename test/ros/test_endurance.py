@@ -54,7 +54,7 @@ def test_memory_is_flat_and_targets_are_followed_through_faults_and_cycles():
         node.listen(MarkerArray, "markers", lambda _: None)
         lifecycle = node.client.create_client(ChangeState, "rgbt_tracker/change_state")
         select = node.client.create_publisher(Int32, "rgbt_tracker/select", 1)
-        while len(megabytes) < 4 or time.monotonic() - began < SECONDS:
+        while len(megabytes) < 6 or time.monotonic() - began < SECONDS:
             counts.clear()
             for _ in range(ROUND):
                 send(node, index := index + 1)
@@ -69,6 +69,7 @@ def test_memory_is_flat_and_targets_are_followed_through_faults_and_cycles():
                 answer = lifecycle.call_async(request)
                 assert node.spin_until(answer.done, 90) and answer.result().success
             assert node.spin_until(lambda: all(each.get_subscription_count() for each in node.publishers.values()), 30)
-    medians = [float(np.median(part)) for part in np.array_split(megabytes[2:], min(len(megabytes) - 2, 6))]
+    settled = megabytes[3:]  # Until then, the seconds of frames that it keeps are still filling.
+    medians = [float(np.median(part)) for part in np.array_split(settled, min(len(settled), 6))]
     print(f"{index} frames, {len(megabytes)} rounds; MB in turn: {np.round(medians)}, at most {max(megabytes):.0f}")
     assert medians[-1] - medians[0] < 25
