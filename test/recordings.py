@@ -106,7 +106,7 @@ def write_entries(path, entries, kind="mcap", compression=None):
 class BrightSpot:
     """Finds the square in the reference camera."""
 
-    cameras = ("rgb", "thermal")
+    cameras, device = ("rgb", "thermal"), "cpu"
 
     def __init__(self, still):
         self.still = still

@@ -30,7 +30,7 @@ class FaultyCamera:
     """Stands between the frames and a tracker."""
 
     def __init__(self, tracker: Tracker, camera: str, fault: str, onset: int) -> None:
-        self.cameras, self.warm_up = tracker.cameras, tracker.warm_up
+        self.cameras, self.device, self.warm_up = tracker.cameras, tracker.device, tracker.warm_up
         self._tracker, self._camera, self._fault, self._onset = tracker, camera, fault, onset
         self._random = np.random.default_rng(0)
         self._frames = 0

@@ -39,7 +39,7 @@ class Live:
 
     def describe(self) -> dict[str, Any]:
         """Everything that its boxes depend on. A tracker that cannot be made raises ValueError."""
-        self._tracker("rgb")
+        tracker = self._tracker("rgb")
         if self.baseline:
             return {"baseline": self.baseline}
         settings = self.settings
@@ -48,7 +48,7 @@ class Live:
         hashes = {f"{name}_sha256": weights_hash(resolve_weights(given[name], SHIPPED_NAMES[name])) for name in given}
         return {
             "settings": {**settings.values(), **files, "calibration": ""},
-            "device": tracker_for(settings).device,
+            "device": tracker.device,
             **hashes,
         }
 
