@@ -16,6 +16,7 @@ import numpy as np
 from rgbt_tracker_ros.data.labels.ground_truth import GroundTruth, Timeline, place_labels
 from rgbt_tracker_ros.data.labels.label_files import Labels
 from rgbt_tracker_ros.data.readers.frame_times import DEFAULT_RATE
+from rgbt_tracker_ros.data.readers.layouts import PAIRED_BENCHMARKS
 from rgbt_tracker_ros.rig.calibration import Calibration
 from rgbt_tracker_ros.rig.framing import Framer
 from rgbt_tracker_ros.rig.pairing import Pairer
@@ -224,6 +225,11 @@ class Recording(ABC):
                 bounds[camera] = timeline.image_arrivals[camera][[own.min(), own.max()]].tolist()
         images = self.read(bounds, min(each[0] for each in bounds.values()), max(each[1] for each in bounds.values()))
         return (image for image in images if bounds[image.camera][0] <= image.arrival_ns <= bounds[image.camera][1])
+
+    def framer(self) -> Framer:
+        """A new one for its pairs. A paired benchmark's cameras are known to be registered."""
+        alignment = "registered" if self.benchmark in PAIRED_BENCHMARKS else "auto"
+        return Framer(self.reference, self.calibration, alignment=alignment)
 
     def pair_at(self, frame: int) -> Pair:
         """The images of that frame's own moment, without reading those before."""

@@ -3,9 +3,7 @@
 import cv2
 import numpy as np
 
-from rgbt_tracker_ros.data.readers.layouts import PAIRED_BENCHMARKS
 from rgbt_tracker_ros.data.recording import Recording
-from rgbt_tracker_ros.rig.framing import Framer
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.normalisation import as_picture
 
@@ -24,8 +22,7 @@ class Stills:
         self.numbers = sorted(self._frames)
         if not self.numbers:
             raise ValueError(f"{recording.path} has no {self.camera} image from --start to --end")
-        alignment = "registered" if recording.benchmark in PAIRED_BENCHMARKS else "auto"
-        self._framer = Framer(self.camera, recording.calibration, alignment=alignment)
+        self._framer = recording.framer()
 
     def __contains__(self, number: int) -> bool:
         return number in self._frames

@@ -8,12 +8,10 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.data.labels.ground_truth import present
-from rgbt_tracker_ros.data.readers.layouts import PAIRED_BENCHMARKS
 from rgbt_tracker_ros.data.recording import Recording
 from rgbt_tracker_ros.detection.detector import in_reference
 from rgbt_tracker_ros.detection.warm import WarmDetector
 from rgbt_tracker_ros.evaluation.metrics.measures import overlaps
-from rgbt_tracker_ros.rig.framing import Framer
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.frame import Frame
 from rgbt_tracker_ros.tracking.result import TrackState
@@ -23,7 +21,7 @@ STRETCH, LEAST_STRETCH = 60, 15  # frames
 _LONGEST_SIDE = 640  # Larger images are shrunk to this.
 _TARGETS, _LEAST_SCORE, _LEAST_SIDE, _MOST_SHARE = 4, 0.5, 6, 0.15
 _DETECTOR_FRAMES = 12  # It knows what moves only once it has seen some frames.
-_RETURN_OVERLAP, _SAME_THING = 0.6, 0.3
+_RETURN_OVERLAP, SAME_THING = 0.6, 0.3
 
 
 class Track(NamedTuple):
@@ -44,8 +42,7 @@ def stretches(recording: Recording, frames: range, most: int, labels: np.ndarray
     """Up to `most`, spread evenly over those frames of the recording. Only they are decoded."""
     starts = [start for start in frames[::STRETCH] if frames.stop - start >= LEAST_STRETCH]
     starts = [each[0] for each in np.array_split(starts, min(most, len(starts)))] if starts else []
-    alignment = "registered" if recording.benchmark in PAIRED_BENCHMARKS else "auto"
-    framer = Framer(recording.reference, recording.calibration, alignment=alignment)
+    framer = recording.framer()
     pairs, position = recording.pairs(), 0
     for start in starts:
         stop = min(start + STRETCH, frames.stop)
@@ -77,7 +74,7 @@ def retraced_tracks(frames: Sequence[Frame], tracker: Tracker) -> list[Track]:
             continue
         back = follow(tracker, frames[::-1], Box(*there[-1]))[::-1]
         agreement = overlaps(there, back)
-        if agreement[0] > _RETURN_OVERLAP and agreement.min() > _SAME_THING:
+        if agreement[0] > _RETURN_OVERLAP and agreement.min() > SAME_THING:
             # The way back ends with both ways' drift, of which each frame is given its share.
             drift = np.linspace(0, 0.5, len(frames))[:, None] * (back[0] - there[0])
             tracks.append(Track(frames, _sound(there - drift)))
@@ -95,7 +92,7 @@ def labelled_tracks(stretch: Stretch, tracker: Tracker) -> list[Track]:
             starts.append(0)
             continue
         between = follow(tracker, frames[first : last + 1], Box(*labels[first]))
-        if not present(between).all() or overlaps(between[-1:], labels[[last]])[0] < _SAME_THING:
+        if not present(between).all() or overlaps(between[-1:], labels[[last]])[0] < SAME_THING:
             between[:] = labels[first]
         between += np.linspace(0, 1, len(between))[:, None] * (labels[last] - between[-1])
         starts[-1] = starts[-1] if runs[-1] else first

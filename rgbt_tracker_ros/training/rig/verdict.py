@@ -14,11 +14,10 @@ from rgbt_tracker_ros.evaluation.runner.trackers import Live
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.tracker import Tracker
-from rgbt_tracker_ros.training.rig.tracks import Track, follow
+from rgbt_tracker_ros.training.rig.tracks import SAME_THING, Track, follow
 
 STARTS = 4
 _PACE = 3  # The teacher saw every frame, so at its own pace the old weights could not fail.
-_SAME_THING = 0.3
 
 
 def by_labels(recording: Recording, start: int, new: NodeSettings, old: NodeSettings) -> Comparison:
@@ -42,4 +41,4 @@ def _retracing(tracker: Tracker, track: Track) -> float:
     """Both runs start on the teacher's boxes. From each other's ends, a box that stands still would be perfect."""
     frames, taught = track.frames[::_PACE], track.boxes[::_PACE]
     there, back = follow(tracker, frames, Box(*taught[0])), follow(tracker, frames[::-1], Box(*taught[-1]))[::-1]
-    return 100 * float(np.mean(overlaps(there, back) * (overlaps(there, taught) > _SAME_THING)))
+    return 100 * float(np.mean(overlaps(there, back) * (overlaps(there, taught) > SAME_THING)))
