@@ -44,10 +44,19 @@ def screen():
 
 @pytest.fixture(scope="session")
 def sam_folder():
+    return _hub_folder(DEFAULT_MODEL)
+
+
+@pytest.fixture(scope="session")
+def detr_folder():
+    return _hub_folder("facebook/detr-resnet-50")
+
+
+def _hub_folder(name):
     pytest.importorskip("transformers")
     from huggingface_hub import snapshot_download
 
     for cached in (True, False):
         with suppress(OSError):
-            return snapshot_download(DEFAULT_MODEL, allow_patterns=["*.json", "*.safetensors"], local_files_only=cached)
-    pytest.skip(f"needs {DEFAULT_MODEL} from the model hub")
+            return snapshot_download(name, allow_patterns=["*.json", "*.safetensors"], local_files_only=cached)
+    pytest.skip(f"needs {name} from the model hub")

@@ -35,6 +35,7 @@ def pretrained(class_name: str, name_or_folder: str | Path, **options: Any) -> A
     try:
         import transformers
 
+        transformers.logging.set_verbosity_error()  # Its report on weights alarms users; the callers check them.
         return getattr(transformers, class_name).from_pretrained(name, trust_remote_code=False, **options)
     except (ImportError, AttributeError) as error:
         raise ValueError(f"the model {name} needs: pip install -U timm transformers ({_brief(error)})") from error

@@ -4,13 +4,12 @@ import cv2
 import numpy as np
 import pytest
 from matplotlib.cbook import get_sample_data
+from safetensors.torch import load_file, save_file
 
 from rgbt_tracker_ros import Box, Frame
 from rgbt_tracker_ros.detection.detector import PacedDetector, create_detector
 from rgbt_tracker_ros.detection.settings import DetectionSettings
 from rgbt_tracker_ros.tracking.normalisation import as_picture
-
-MODEL = "facebook/detr-resnet-50"
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -18,14 +17,13 @@ def transformers():
     return pytest.importorskip("transformers")
 
 
-def test_it_finds_a_person_in_either_camera_and_keeps_only_that_class():
-    pytest.importorskip("timm")
+def test_it_finds_a_person_in_either_camera_and_keeps_only_that_class(detr_folder):
     portrait = cv2.resize(cv2.imread(get_sample_data("grace_hopper.jpg", asfileobj=False)), (128, 150))[..., ::-1]
     rgb = cv2.copyMakeBorder(portrait, 90, 0, 160, 32, cv2.BORDER_CONSTANT, value=(90, 110, 160))
     thermal = cv2.resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (200, 150))
     for camera in ("rgb", "thermal"):
         settings = DetectionSettings(classes=" Person, ", camera=camera)
-        detector = PacedDetector(create_detector(MODEL, ("rgb", "thermal"), "cpu", settings), settings)
+        detector = PacedDetector(create_detector(detr_folder, ("rgb", "thermal"), "cpu", settings), settings)
         first, second = (
             Frame(rgb, thermal, np.diag([1.6, 1.6, 1]), rgb_stamp=time, thermal_stamp=time) for time in (0.0, 0.03)
         )
@@ -62,6 +60,13 @@ def test_a_class_that_it_lacks_is_named_with_the_nearest(folder):
 def test_pickles_are_not_loaded(folder):
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
     with pytest.raises(ValueError, match=r"not a usable model.*safetensors"):
+        create_detector(str(folder), ("rgb",), "cpu", DetectionSettings())
+
+
+def test_a_model_that_lacks_weights_is_refused(folder):
+    tensors = load_file(folder / "model.safetensors")
+    save_file({name: each for name, each in tensors.items() if "bbox" not in name}, folder / "model.safetensors")
+    with pytest.raises(ValueError, match="lacks 6 of the weights"):
         create_detector(str(folder), ("rgb",), "cpu", DetectionSettings())
 
 
