@@ -47,12 +47,18 @@ def untrained_box_network(seed: int = 0) -> BoxNetwork:
 
 
 def save_box_network(path: Path, network: BoxNetwork, provenance: Mapping[str, Any]) -> None:
-    write_tensors(path, BOX_KIND, network.state_dict(), {"provenance": dict(provenance)})
+    header = {"architecture": {"thermal_say": network.thermal_say}, "provenance": dict(provenance)}
+    write_tensors(path, BOX_KIND, network.state_dict(), header)
 
 
 def load_box_network(source: str | Path | Stored) -> BoxNetwork:
-    network = untrained_box_network()
-    _fill(network, source if isinstance(source, Stored) else read_stored(Path(source), BOX_KIND))
+    stored = source if isinstance(source, Stored) else read_stored(Path(source), BOX_KIND)
+    network, architecture = untrained_box_network(), stored.header.get("architecture", {"thermal_say": 0.0})
+    say = architecture.get("thermal_say") if isinstance(architecture, dict) else None
+    if not (isinstance(say, int | float) and 0 <= say <= 1):
+        raise ValueError(f"{stored.path} records no usable architecture: thermal_say must be from 0 to 1")
+    network.thermal_say = say
+    _fill(network, stored)
     return network
 
 

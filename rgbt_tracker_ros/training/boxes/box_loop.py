@@ -43,9 +43,10 @@ class BoxLoop:
         processes: ProcessGroup,
         cameras: Sequence[str] = CAMERAS,
         memory: float = 0.0,
+        thermal_trackers: Sequence[str] = _THERMAL_TRACKERS,
     ) -> None:
         """`cameras` are those of a batch's two halves. Each step pulls the weights back to their start by `memory`."""
-        self._cameras, self._memory = cameras, memory
+        self._cameras, self._memory, self._thermal_trackers = cameras, memory, thermal_trackers
         self._network, self._recipe, self._state, self._out, self._processes = network, recipe, state, out, processes
         schedule, self._settings = recipe.schedule, TrackerSettings()
         if schedule.batch % (2 * processes.size):
@@ -107,7 +108,7 @@ class BoxLoop:
         Long scenes show what happens slowly, but their frames are much alike. Short ones teach more in the same time.
         """
         frames, camera = self._recipe.schedule.frames, self._cameras[place]
-        name = "rgbt" if camera == "rgb" else _THERMAL_TRACKERS[batch % len(_THERMAL_TRACKERS)]
+        name = "rgbt" if camera == "rgb" else self._thermal_trackers[batch % len(self._thermal_trackers)]
         long = batch % _LONG_EVERY[camera] == place
         length = frames if long else min(frames, _SHORT_FRAMES)
         for first in range(0, frames, length):

@@ -1,10 +1,9 @@
 """One run that adapts the box network to a rig, from its recordings to a weights file and a verdict on it.
 
-The teacher is the starting network with all cameras, and it stays as it is: so no answer that is the same everywhere
-can satisfy the loss. The student is pulled back toward it at every step, which bounds what it forgets.
+The teachers are a detector and the starting network with all cameras. They stay as they are, so no answer that is the
+same everywhere can satisfy the loss. The student is pulled back to its start at each step, to bound what it forgets.
 """
 
-import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -13,7 +12,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import torch
-from tqdm import tqdm
 
 from rgbt_tracker_ros import __version__
 from rgbt_tracker_ros.data.labels.ground_truth import present
@@ -22,21 +20,17 @@ from rgbt_tracker_ros.evaluation.metrics.evidence import Comparison
 from rgbt_tracker_ros.pipeline.loading import tracker_for
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.tracking.frame import CAMERAS
-from rgbt_tracker_ros.tracking.tracker import Tracker
 from rgbt_tracker_ros.training import run_folder
 from rgbt_tracker_ros.training.boxes.box_loop import BoxLoop
 from rgbt_tracker_ros.training.boxes.rollout import SceneMaker
 from rgbt_tracker_ros.training.distributed import ProcessGroup
 from rgbt_tracker_ros.training.examples import clip_cache
 from rgbt_tracker_ros.training.rig import verdict
+from rgbt_tracker_ros.training.rig.gathering import gather
 from rgbt_tracker_ros.training.rig.real_scene import RealScene
 from rgbt_tracker_ros.training.rig.rig_recipe import RigRecipe
-from rgbt_tracker_ros.training.rig.tracks import LEAST_STRETCH, Track, labelled_tracks, retraced_tracks, stretches
+from rgbt_tracker_ros.training.rig.tracks import Track
 from rgbt_tracker_ros.weights import store, weight_files
-
-_LABEL_WEIGHT = 4  # A labelled track is drawn so many times as often as another.
-
-logger = logging.getLogger(__name__)
 
 
 class RigResult(NamedTuple):
@@ -71,14 +65,15 @@ def train_rig(
     old = NodeSettings(tracker=name, device="cpu", weights=str(features), box_weights=str(start))
     splits = {each.name: _first_held_out(each, recipe.held_out, labelled) for each in recordings}
     teacher = tracker_for(old)
-    taught, held_out = _gather(recordings, splits, recipe, teacher, labelled)
-    cameras = [camera for camera in CAMERAS if any(_sees(track, camera) for track in taught)]
+    taught, held_out = gather(recordings, splits, recipe, teacher, labelled, str(processes.device))
+    cameras = [camera for camera in CAMERAS if any(track.shows(camera) for track in taught)]
     unseen = [track for tracks in held_out for track in tracks]
 
     network = store.load_box_network(start)
+    network.thermal_say = recipe.thermal_say
     network.to(processes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     frozen = store.load_network(features).requires_grad_(False)
-    loop = BoxLoop(network, frozen, recipe, state, work, processes, (cameras * 2)[:2], recipe.memory)
+    loop = BoxLoop(network, frozen, recipe, state, work, processes, (cameras * 2)[:2], recipe.memory, [name])
     processes.from_leader(lambda: run_folder.begin(work, recipe, state))
     loop.run(_scenes(taught, taught), _scenes(unseen, taught), seed)
 
@@ -111,41 +106,10 @@ def _first_held_out(recording: Recording, share: float, labelled: bool) -> int:
     return int(frames[int(len(frames) * (1 - share))])
 
 
-def _gather(
-    recordings: Sequence[Recording], splits: dict[str, int], recipe: RigRecipe, teacher: Tracker, labelled: bool
-) -> tuple[list[Track], list[list[Track]]]:
-    """The tracks to learn from, and those of each held-out stretch."""
-    taught, held_out = [], []
-    chosen = [each[0] for each in np.array_split(range(len(recordings)), min(recipe.stretches, len(recordings)))]
-    most = recipe.stretches // len(chosen)
-    with tqdm(desc="Finding tracks", unit="stretch", disable=None, leave=False) as bar:
-        for recording in (recordings[index] for index in chosen):
-            labels = recording.truth.of(recording.reference) if labelled and recording.truth else None
-            for stretch in stretches(recording, range(splits[recording.name]), most, labels):
-                taught += retraced_tracks(stretch.frames, teacher) + _LABEL_WEIGHT * labelled_tracks(stretch, teacher)
-                bar.update()
-            for stretch in stretches(recording, range(splits[recording.name], len(recording)), -(-most // 2), labels):
-                held_out.append(
-                    labelled_tracks(stretch, teacher) if labelled else retraced_tracks(stretch.frames, teacher)
-                )
-                bar.update()
-    if not taught:
-        raise ValueError(
-            f"nothing could be followed for {LEAST_STRETCH} frames and back: record things that are warm or move, or "
-            "give --truth from rgbt-tracker label"
-        )
-    logger.info("Learning from %d tracks; %d are held out.", len(set(map(id, taught))), sum(map(len, held_out)))
-    return taught, held_out
-
-
-def _sees(track: Track, camera: str) -> bool:
-    return any(frame.image(camera) is not None for frame in track.frames)
-
-
 def _scenes(tracks: list[Track], otherwise: list[Track]) -> SceneMaker:
     """Of `tracks`, or of the others for a camera that they lack."""
     seen = {
-        camera: [each for each in tracks if _sees(each, camera)] or [each for each in otherwise if _sees(each, camera)]
+        camera: [each for each in tracks if each.shows(camera)] or [each for each in otherwise if each.shows(camera)]
         for camera in CAMERAS
     }
     return lambda random, camera, frames: RealScene(random, seen[camera], camera, frames)

@@ -40,5 +40,6 @@ def by_retracing(stretches: Sequence[Sequence[Track]], new: Tracker, old: Tracke
 def _retracing(tracker: Tracker, track: Track) -> float:
     """Both runs start on the teacher's boxes. From each other's ends, a box that stands still would be perfect."""
     frames, taught = track.frames[::_PACE], track.boxes[::_PACE]
-    there, back = follow(tracker, frames, Box(*taught[0])), follow(tracker, frames[::-1], Box(*taught[-1]))[::-1]
+    there = follow(tracker, frames, Box(*taught[0])).boxes
+    back = follow(tracker, frames[::-1], Box(*taught[-1])).boxes[::-1]
     return 100 * float(np.mean(overlaps(there, back) * (overlaps(there, taught) > SAME_THING)))

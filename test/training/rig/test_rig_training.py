@@ -3,22 +3,30 @@
 import json
 import re
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 import torch
 from recordings import write_frames
 from scene_files import SIZE, write_scene_bag
 
-from rgbt_tracker_ros import TrackState, create_tracker
+from rgbt_tracker_ros import Box, Frame, TrackState, create_tracker
 from rgbt_tracker_ros.cli.main import main
 from rgbt_tracker_ros.data.synthetic.scene import Scene
 from rgbt_tracker_ros.evaluation.metrics.measures import overlaps
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
+from rgbt_tracker_ros.tracking.result import Detection
+from rgbt_tracker_ros.tracking.targets.region import SearchRegion
 from rgbt_tracker_ros.training.boxes import box_loop
 from rgbt_tracker_ros.training.rig import verdict
-from rgbt_tracker_ros.training.rig.tracks import Stretch, Track, labelled_tracks, retraced_tracks
+from rgbt_tracker_ros.training.rig.real_scene import RealScene
+from rgbt_tracker_ros.training.rig.stretches import Stretch
+from rgbt_tracker_ros.training.rig.things import sightings, warm_things
+from rgbt_tracker_ros.training.rig.tracks import Track, detected_tracks, follow, labelled_tracks, retraced_tracks
 from rgbt_tracker_ros.weights import store, weight_files
 
 PAGE = Path(__file__).parents[3] / "docs" / "your_rig.md"
@@ -32,6 +40,7 @@ QUICK = [
     "stretches=1",
 ]
 QUICK = [word for each in QUICK for word in ("--set", each)]
+WARM = "--set", "detector=warm"
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +49,74 @@ def walk():
 
 
 def test_a_walker_is_found_and_retraced_with_no_label(walk):
-    tracks = retraced_tracks(walk.frames, create_tracker("rgbt", "cpu"))
+    tracks = retraced_tracks(walk.frames, warm_things(walk.frames), create_tracker("rgbt", "cpu"))
     assert max(overlaps(track.boxes, walk.boxes).mean() for track in tracks) > 0.7
+
+
+def test_a_track_runs_to_the_last_detection_that_bears_it_out_and_takes_its_size(walk):
+    def seen(index, score=0.9, growth=1.0):
+        box = Box(*walk.boxes[index])
+        return Detection(box.resized(box.width, growth * box.height), score)
+
+    stray = Detection(Box(2, 2, 12, 12), 0.99)
+    found = {0: [stray, seen(0)], 5: [seen(5)], 10: [], 25: [seen(25, 0.6, 1.25)], 30: []}
+    (track,) = detected_tracks(walk.frames, found, create_tracker("rgbt", "cpu"))
+    assert len(track.frames) == 26 and overlaps(track.boxes, walk.boxes[:26]).min() > 0.6
+    np.testing.assert_allclose(track.boxes[[0, -1], 3] / walk.boxes[[0, 25], 3], [1, 1.25], atol=0.06)
+
+
+def test_of_two_cameras_the_surer_gives_each_box(walk):
+    sure, unsure, faint = Box(10, 10, 20, 40), Box(11, 10, 20, 44), Box(60, 10, 20, 40)
+
+    def detector(image, time):
+        return [Detection(sure, 0.9)] if image.ndim == 2 else [Detection(unsure, 0.7), Detection(faint, 0.3)]
+
+    frames = [Frame(each.rgb, each.thermal) for each in walk.frames]
+    assert sightings(frames, detector) == {index: [Detection(sure, 0.9)] for index in (0, 15, 30)}
+
+
+def test_a_camera_that_is_blind_is_not_taught(walk):
+    tracker, first = create_tracker("rgbt", "cpu"), Box(*walk.boxes[0])
+    noise = np.random.default_rng(0).integers(120, 124, (31, *walk.frames[0].rgb.shape), np.uint8)
+    smoky = follow(tracker, [replace(frame, rgb=rgb) for frame, rgb in zip(walk.frames, noise, strict=True)], first)
+    assert smoky.shows("thermal") and not smoky.shows("rgb")
+    assert not follow(tracker, walk.frames, first).blind
+
+
+def test_a_scenes_truth_stays_on_the_target_when_it_is_mirrored_zoomed_and_crossed():
+    boxes = np.array([[30.0 + 2 * index, 40, 14, 30] for index in range(20)])
+    images = [cv2.rectangle(np.zeros((120, 160), np.uint8), box.astype(int), 200, -1) for box in boxes]
+    track, clear = Track([Frame(thermal=image) for image in images], boxes), []
+    for seed in range(40):
+        scene = RealScene(np.random.default_rng(seed), [track], "thermal", 8)
+        for frame in (0, 4, 8):
+            region = SearchRegion.around(scene.box(frame).moved(9, -5), CommonSettings())
+            crop, truth = scene.crop(frame, region, 128)
+            x, y, *sides = region.encode(truth.box)
+            centre, half = 128 * (np.array([x, y]) + 0.5), 0.2 * 128 * np.exp(sides)
+            (left, top), (right, bottom) = (centre - half).astype(int), (centre + half).astype(int)
+            clear.append(truth.visibility > 0.99)
+            assert not clear[-1] or crop[top:bottom, left:right].mean() > 180
+        assert scene.crop(8, region, 128, hide=True)[1].visibility < 0.01
+    assert 0.5 < np.mean(clear) < 0.95
+
+
+def test_the_networks_say_is_kept_with_its_weights_and_moves_only_a_thermal_box(walk, tmp_path):
+    network = store.load_box_network(weight_files.resolve_weights("boxes.safetensors"))
+    assert network.thermal_say == 0
+    network.thermal_say = 0.6
+    store.save_box_network(path := tmp_path / "boxes.safetensors", network, {})
+    for camera, moves in (("thermal", True), ("rgb", False)):
+        frames = [Frame(**frame.images([camera])) for frame in walk.frames]
+        old, new = (
+            follow(create_tracker("rgbt", "cpu", box_weights=each, runtime="torch"), frames, Box(*walk.boxes[0])).boxes
+            for each in (None, path)
+        )
+        assert (abs(old - new).max() > 0.1) == moves and overlaps(new, walk.boxes).mean() > 0.7
+    network.thermal_say = 2
+    store.save_box_network(path, network, {})
+    with pytest.raises(ValueError, match="thermal_say must be from 0 to 1"):
+        store.load_box_network(path)
 
 
 def test_labels_are_filled_in_but_not_across_an_absence(walk):
@@ -57,7 +132,7 @@ class Collapsed:
     """It gives one answer whatever it sees."""
 
     def init(self, frame, box):
-        self.result = SimpleNamespace(box=box, state=TrackState.TRACKING)
+        self.result = SimpleNamespace(box=box, state=TrackState.TRACKING, camera_weights={})
 
     def update(self, frame):
         return self.result
@@ -74,7 +149,7 @@ def test_a_stopped_run_resumes_to_the_same_weights_and_memory_holds_them(tmp_pat
     bag = write_scene_bag(tmp_path / "bag", rates=(("thermal", 30.0),))
 
     def train(name, *more):
-        status = main(["train", str(bag), "--recipe", "rig", "--out", str(tmp_path / name), *QUICK, *more])
+        status = main(["train", str(bag), "--recipe", "rig", "--out", str(tmp_path / name), *QUICK, *WARM, *more])
         return status or store.load_box_network(tmp_path / name / "weights.safetensors").state_dict()
 
     whole, shipped = (
@@ -97,18 +172,21 @@ def _interrupt():
 
 def test_a_recording_with_nothing_to_follow_is_refused(tmp_path, capsys):
     write_frames(tmp_path / "empty" / "infrared", [(0, 0, 0, 0)] * 30, "thermal")
-    assert main(["train", str(tmp_path / "empty"), "--recipe", "rig", "--out", str(tmp_path / "out")]) == 2
-    assert "nothing could be followed" in capsys.readouterr().err
+    words = ["train", str(tmp_path / "empty"), "--recipe", "rig", "--out", str(tmp_path / "out")]
+    assert main([*words, *WARM]) == 2 and "nothing could be followed" in capsys.readouterr().err
+    assert main([*words, "--set", f"detector={tmp_path}"]) == 2 and "detector=warm" in capsys.readouterr().err
 
 
-def test_the_four_commands_of_the_page_end_in_the_trainers_verdict(sam_folder, tmp_path, monkeypatch, capsys):
+def test_the_four_commands_of_the_page_end_in_the_trainers_verdict(
+    sam_folder, detr_folder, tmp_path, monkeypatch, capsys
+):
     monkeypatch.chdir(tmp_path)
     write_scene_bag(tmp_path / "my_bag", seconds=2.4, thermal_size=(200, 160))
     text = re.findall(r"```bash\n(.*?)```", PAGE.read_text(), re.DOTALL)[0]
     text = text.replace("120,80,40,90", ",".join(map(str, SCENE.box(30)))).replace("1260", "60")
     more = {
         "label": ["--model", sam_folder, "--start", "30", "--end", "70"],
-        "train": [*QUICK, "--set", "held_out=0.4"],
+        "train": [*QUICK, "--set", "held_out=0.4", "--set", f"detector={detr_folder}"],
     }
     commands = [shlex.split(line)[1:] for line in text.splitlines()]
     assert [main(words + more.get(words[0], [])) for words in commands] == [0] * 4

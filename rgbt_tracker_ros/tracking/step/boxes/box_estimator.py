@@ -143,7 +143,8 @@ class BoxEstimator:
         proposals, response = self._propose(embedded, seen, state, field, rows.bounds, context)
 
         area = (rows.size * rows.resolution).prod(1, keepdim=True)
-        leads = thermal.filter_leads(area, is_thermal)
+        ruled = is_thermal * (1 - self.network.thermal_say)
+        leads = thermal.filter_leads(area, ruled)
         place, pooling, scores = _choose(proposals, response, leads, controls)
         hidden = (proposals.hidden @ pooling)[..., 0]
         proposed = field.to_crop((proposals.boxes @ pooling)[..., 0] + functional.pad(rows.size.log(), (2, 0)))
@@ -167,7 +168,7 @@ class BoxEstimator:
             growth = self._growth.measure(picture[:, 0], framing[:, 0], *last, size[:, slot])
             growth = growth[:, None].expand(-1, len(crops), -1, -1).flatten(0, 1)
             trend = habits[:, -2:-1] / _CUE_GAIN
-            box = prior + thermal.step(decided - prior, changes, trend, growth, area, leads, is_thermal)
+            box = prior + thermal.step(decided - prior, changes, trend, growth, area, leads, ruled)
             verdicts = thermal.verdicts(verdicts, peak, cosines.amax(1), is_thermal)
         weight = shares(_by_camera(verdicts[:, :1] * scores[:, :1], size), controls.trust)
         answers = (_by_camera(each, size) for each in (box, *verdicts.split(1, 1), scores[:, :1], peak))

@@ -67,8 +67,11 @@ class _Block(nn.Module):
 
 
 class BoxNetwork(nn.Module):
+    """thermal_say: 0 to 1, its share of a thermal camera's box. The rules in `thermal` have the rest."""
+
     def __init__(self) -> None:
         super().__init__()
+        self.thermal_say = 0.0
         self.trunk = Trunk()
         fine, middle, coarse = Trunk.channels
         self.from_fine = nn.Conv2d(fine, _WIDTH, 2, 2)

@@ -3,6 +3,7 @@
 Warm things look alike to the box network, which has seen few real ones: in a crowd it passes to a neighbour, and it
 takes the warmest part for the whole. There the filter chooses the place and the measured changes give the size, unless
 the network sees the whole target grow or shrink. `thermal` is (rows, 1): 1 for such a camera, and 0 for a colour one.
+`ruled` is that, less the say of a network that has learnt the rig's own video.
 """
 
 import torch
@@ -27,9 +28,9 @@ _VOUCHING, _VOUCHED = 0.75, 0.7  # The network's clarity from which it lifts the
 _VETO = 3.0  # The confidence is at most this many times the network's.
 
 
-def filter_leads(area: Tensor, thermal: Tensor) -> Tensor:
-    """(rows, 1): 1 where the filter gives the place. The network is better with points, which its scenes draw well."""
-    return thermal * (area > POINT_AREA)
+def filter_leads(area: Tensor, ruled: Tensor) -> Tensor:
+    """(rows, 1): the filter's share of the place. The network is better with points, which its scenes draw well."""
+    return ruled * (area > POINT_AREA)
 
 
 def choices(scores: Tensor, response: Tensor, leads: Tensor) -> Tensor:
@@ -40,7 +41,7 @@ def choices(scores: Tensor, response: Tensor, leads: Tensor) -> Tensor:
 
 
 def step(
-    decided: Tensor, edges: Tensor, trend: Tensor, growth: Tensor, area: Tensor, leads: Tensor, thermal: Tensor
+    decided: Tensor, edges: Tensor, trend: Tensor, growth: Tensor, area: Tensor, leads: Tensor, ruled: Tensor
 ) -> Tensor:
     """(rows, 4): the step from the filter's box, in place of the one that the network `decided`.
 
@@ -60,7 +61,7 @@ def step(
     # A neighbour widens the network's box and cold legs lower it, but a zoom changes both sides.
     wary, trusting = (_agreed(sides - scale, _DEAD_BAND, down) for down in (_COLLAPSE, _DEAD_BAND))
     scale = scale + blend(wary, trusting, _SHRINK_SHARE * fineness)
-    sides = blend(sides, torch.cat([scale + shape, scale - shape], 1), thermal)
+    sides = blend(sides, torch.cat([scale + shape, scale - shape], 1), ruled)
     return torch.cat([shift * (1 - leads), sides], 1)
 
 
