@@ -16,6 +16,7 @@ from rgbt_tracker_ros.tracking.targets.cameras.scenery import Scenery
 
 _CONTEXT, _LEAST_WINDOW = 5.0, 128.0  # The window's side, in target sizes and in pixels.
 _SAME_THING, _PATIENCE = 0.3, 2  # An IoU; and the labels for which a camera may disagree, before it starts again.
+_SIZE_RATE = 0.3  # at which the window and the usual size follow the labels
 DOUBTFUL = 0.5
 
 
@@ -40,7 +41,7 @@ class Carrier:
 
     def __init__(self, model: Any, pictures: Pictures, box: Box) -> None:
         self._model, self.box, self._step = model, box, (0.0, 0.0)
-        self._side = _CONTEXT * math.sqrt(box.area)
+        self._side, self._size = _CONTEXT * math.sqrt(box.area), np.array([box.width, box.height], float)
         self._views = {camera: self._view(picture) for camera, picture in pictures.items()}
         self._scenery = Scenery()
         self._pan(pictures)
@@ -48,10 +49,11 @@ class Carrier:
     def carry(self, pictures: Pictures) -> Label:
         self._pan(pictures)
         expected, size = self.box.moved(*self._step), next(iter(pictures.values())).shape[1::-1]
+        usual = expected.resized(*self._size.tolist())
         window, whole = self._window(expected, size), _square(Box(0, 0, *size), max(size), size)
-        found = self._look(pictures, window)
+        found = self._look(pictures, window, usual)
         if not any(each.box for each in found.values()) and window.width < 0.8 * whole.width:
-            found = self._look(pictures, whole)
+            found = self._look(pictures, whole, usual)
         merits = {name: self._views[name].sight * each.presence * each.quality for name, each in found.items()}
         best = max((name for name in found if found[name].box), key=merits.__getitem__, default=None)
         if best is None or not (box := found[best].box):
@@ -65,7 +67,8 @@ class Carrier:
         doubt = min(max(1 - found[best].presence * found[best].quality, dissent, surprise), 1.0)
         (x, y), (last_x, last_y), self.box = box.centre, self.box.centre, box
         self._step = (x - last_x) / 2, (y - last_y) / 2
-        self._side += 0.3 * (_CONTEXT * math.sqrt(box.area) - self._side)
+        self._side += _SIZE_RATE * (_CONTEXT * math.sqrt(box.area) - self._side)
+        self._size *= ((box.width, box.height) / self._size) ** _SIZE_RATE
         for name, picture in pictures.items():
             view = self._views.get(name)
             if view:
@@ -83,17 +86,17 @@ class Carrier:
 
     def _view(self, picture: np.ndarray, trust: float = 1.0) -> _View:
         window = self._window(self.box, picture.shape[1::-1])
-        box = _scaled(self.box.moved(-window.x, -window.y), SIDE / window.width)
+        box = _within(self.box, window)
         segmenter = Segmenter(self._model, _cut(picture, window), box)
         mask = segmenter.first.box or box
         sight = trust * segmenter.first.quality * box.iou(mask) * bool(segmenter.first.box)
         return _View(segmenter, sight + 1e-3)
 
-    def _look(self, pictures: Pictures, window: Box) -> dict[str, Segment]:
+    def _look(self, pictures: Pictures, window: Box, expected: Box) -> dict[str, Segment]:
         found = {}
         for name, view in self._views.items():
             if name in pictures:
-                segment = view.segmenter.follow(_cut(pictures[name], window))
+                segment = view.segmenter.follow(_cut(pictures[name], window), _within(expected, window))
                 if mask := segment.box:
                     box = _scaled(mask, window.width / SIDE).moved(window.x, window.y)
                     segment = segment._replace(box=box.intersection(Box(0, 0, *pictures[name].shape[1::-1])))
@@ -118,6 +121,10 @@ def _square(around: Box, side: float, size: tuple[int, ...]) -> Box:
 
 def _cut(picture: np.ndarray, window: Box) -> np.ndarray:
     return crop.sample(picture, window.centre, (window.width, window.height), SIDE)
+
+
+def _within(box: Box, window: Box) -> Box:
+    return _scaled(box.moved(-window.x, -window.y), SIDE / window.width)
 
 
 def _scaled(box: Box, factor: float) -> Box:

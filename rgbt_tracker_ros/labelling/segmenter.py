@@ -58,11 +58,18 @@ class Segmenter:
         self._past = self._session.output_dict_per_obj[0]["non_cond_frame_outputs"]
         self.first = self.follow(picture)
 
-    def follow(self, picture: np.ndarray) -> Segment:
+    def follow(self, picture: np.ndarray, expected: Box | None = None) -> Segment:
+        """Of SAM's three masks it takes a good one that fits the `expected` box. The best may join a neighbour."""
         pixels = (torch.from_numpy(picture).permute(2, 0, 1) / 255 - _MEAN) / _DEVIATION
-        scores: list[torch.Tensor] = []  # The model gives back the best mask, but not how good it is.
-        hook = self._model.mask_decoder.register_forward_hook(lambda *call: scores.append(call[2][1]))
-        with hook, torch.inference_mode():
+        chosen: list[float] = []  # The model gives back one mask, but not how good it is.
+
+        def choose(_decoder: Any, _inputs: Any, outputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+            masks, qualities, *rest = outputs
+            merits = qualities + qualities.new_tensor([_fit(_box_around(mask), expected) for mask in masks[0, 0]])
+            chosen.append(float(qualities.flatten()[merits.argmax()]))
+            return masks, merits, *rest
+
+        with self._model.mask_decoder.register_forward_hook(choose), torch.inference_mode():
             output = self._model(self._session, self._index, pixels)
         # The session would keep every frame and every mask.
         self._session.processed_frames = None
@@ -70,8 +77,7 @@ class Segmenter:
         self._past.pop(self._index - _REMEMBERED, None)
         self._session.cache.clear_all()
         self._index += 1
-        presence, logits = float(output.object_score_logits.sigmoid()), output.pred_masks[0, 0].cpu().numpy()
-        return Segment(_box_around(cv2.resize(logits, (SIDE, SIDE)) > 0), presence, float(scores[0].max()))
+        return Segment(_box_around(output.pred_masks[0, 0]), float(output.object_score_logits.sigmoid()), chosen[0])
 
     def take_back(self) -> None:
         """Forget the last picture, so that a wrong or empty mask does not push out the right ones."""
@@ -79,7 +85,13 @@ class Segmenter:
         del self._past[self._index]
 
 
-def _box_around(mask: np.ndarray) -> Box | None:
+def _fit(box: Box | None, expected: Box | None) -> float:
+    """0 to 1: half for its overlap, and half for its size alone, as the place is less certain."""
+    return (box.iou(expected) + box.iou(box.resized(expected.width, expected.height))) / 2 if box and expected else 0.0
+
+
+def _box_around(logits: torch.Tensor) -> Box | None:
+    mask = cv2.resize(logits.cpu().numpy(), (SIDE, SIDE)) > 0
     parts = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:]
     if not len(parts):
         return None

@@ -157,6 +157,17 @@ def test_sam_keeps_only_the_frames_that_it_attends_to(sam_folder, monkeypatch):
     assert len(following._past) == 1 and not following._session.processed_frames
 
 
+def test_the_expected_box_keeps_out_a_neighbour_that_sams_best_mask_joins(sam_folder):
+    picture, box = np.zeros((512, 512, 3), np.uint8), Box(220, 200, 60, 100)
+    picture[200:300, 220:280] = 255
+    following = segmenter.Segmenter(segmenter.load_sam(sam_folder, torch.device("cpu")), picture, box)
+    picture[210:310, 283:340] = 255
+    joined = following.follow(picture)
+    following.take_back()
+    alone = following.follow(picture, box)
+    assert joined.box.iou(box) < 0.5 and alone.box.iou(box) > 0.9 and alone.quality < joined.quality
+
+
 def test_a_folder_that_is_no_model_is_named(run, tmp_path, capsys):
     pytest.importorskip("transformers")
     assert run(0, "--model", tmp_path / "car") == 2
