@@ -128,15 +128,19 @@ def _rig_summary(result: RigResult, recipe: RigRecipe, args: argparse.Namespace)
     weights, found = result.weights.resolve(), result.comparison
     advice = {
         "better": f"Launch with box_weights:={weights}",
-        "cannot tell": "Keep the old weights, or record and label more.",
+        "cannot tell": "Record and label more to tell, or keep the old weights.",
         "worse": "Keep the old weights.",
     }
-    check = "With no labels, that is how well each retraces its own track. For accuracy, give --truth from label."
+    options = ["--tracker", result.tracker, *["--weights", recipe.features] * bool(recipe.features)]
+    options += ["--box-weights", str(weights), "--against", *filter(None, (recipe.start, recipe.features))]
     if args.truth:
-        options = ["--tracker", result.tracker, "--start", *map(str, result.held_out.values()), "--starts", str(STARTS)]
-        options += ["--weights", recipe.features] * bool(recipe.features) + ["--box-weights", str(weights)]
-        options += ["--against", *filter(None, (recipe.start, recipe.features))]
-        check = f"eval gives the same with: {shlex.join(options)}"
+        span = ["--start", *map(str, result.held_out.values()), "--starts", str(STARTS)]
+        check = f"eval gives the same with: {shlex.join(span + options)}"
+    else:
+        check = (
+            "With no labels, that is how well each retraces its own track. It shows a breakdown, but seldom a gain.\n"
+            f"For accuracy, label frames that it did not learn from, and run eval with: {shlex.join(options)}"
+        )
     return (
         f"Wrote {result.weights}. Against the old weights, on the last {recipe.held_out:.0%} of the frames: {found}\n"
         f"{check}\n{advice[found.verdict]}"

@@ -21,6 +21,7 @@ class RigRecipe(Settings):
     stretches: int = setting(100, "Stretches of 60 frames to learn from, at most", 1, 10_000)
     megabytes: int = setting(1500, "Memory for them, at most. Those that are held out take a quarter as much", 1, 10**6)
     memory: float = setting(0.001, "Share by which each step pulls the weights back to their start", 0.0, 1.0)
+    blend: float = setting(0.5, "The trained weights' share of the result; their start has the rest", 0.0, 1.0)
     schedule: BoxSchedule = field(
         default_factory=lambda: BoxSchedule(
             34, frames=10, batches=4, batch=32, learning_rate=3e-3, trunk_rate_share=0.4, weight_decay=0.0

@@ -1,7 +1,8 @@
 """One run that adapts the box network to a rig, from its recordings to a weights file and a verdict on it.
 
 The teachers are a detector and the starting network with all cameras. They stay as they are, so no answer that is the
-same everywhere can satisfy the loss. The student is pulled back to its start at each step, to bound what it forgets.
+same everywhere can satisfy the loss. The student is pulled back to its start at each step, and the result is a blend of
+the two, to bound what it forgets.
 """
 
 from collections.abc import Sequence
@@ -78,6 +79,8 @@ def train_rig(
     loop.run(_scenes(taught, taught), _scenes(unseen, taught), seed)
 
     def finish() -> RigResult:
+        for trained, first in zip(network.parameters(), store.load_box_network(start).parameters(), strict=True):
+            trained.data.lerp_(first.detach().to(trained), 1 - recipe.blend)
         trial = work / f".{run_folder.WEIGHTS_NAME}"
         store.save_box_network(trial, network, {})
         new = replace(old, box_weights=str(trial))

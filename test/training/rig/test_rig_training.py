@@ -145,7 +145,7 @@ def test_a_tracker_that_has_collapsed_is_worse_without_labels_and_the_same_one_i
     assert verdict.by_retracing(stretches, sound, sound).verdict == "cannot tell"
 
 
-def test_a_stopped_run_resumes_to_the_same_weights_and_memory_holds_them(tmp_path, monkeypatch):
+def test_a_stopped_run_resumes_to_the_same_weights_and_memory_and_the_blend_hold_them(tmp_path, monkeypatch):
     bag = write_scene_bag(tmp_path / "bag", rates=(("thermal", 30.0),))
 
     def train(name, *more):
@@ -158,6 +158,8 @@ def test_a_stopped_run_resumes_to_the_same_weights_and_memory_holds_them(tmp_pat
     )
     assert not torch.equal(whole["to_keys.weight"], shipped["to_keys.weight"])
     torch.testing.assert_close(train("held", "--set", "memory=1"), shipped)
+    unblended = train("unblended", "--set", "blend=1")
+    torch.testing.assert_close(whole, {name: (shipped[name] + unblended[name]) / 2 for name in shipped})
     with monkeypatch.context() as patch:
         save = box_loop.BoxLoop._save
         patch.setattr(box_loop, "CHECKPOINT_SECONDS", 0)
