@@ -326,6 +326,7 @@ def test_cameras_of_unequal_size_without_a_calibration(rig, rgb_size, thermal_si
         assert box.iou(scene.box(index)) > 0.5
         assert float(status["thermal_weight"]) == 0
     assert "only rgb is used" in r.diagnosis("rgbt-tracker align").status[0].message
+    r.spin(0.2)  # Until RGB has missed a frame, a thermal stamp so far ahead counts as another clock's.
     r.send("thermal", stamp_at(30), scene.thermal(30))
     assert box_of(r.answer(stamp_at(30))) is None
 
