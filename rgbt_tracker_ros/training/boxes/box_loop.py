@@ -89,6 +89,11 @@ class BoxLoop:
         if leads:
             self._save()
 
+    def pull_back(self, share: float) -> None:
+        """Move the weights that share of the way to where the run began, also if it was resumed."""
+        for parameter, start in zip(self._parameters, self._starts, strict=True):
+            parameter.data.lerp_(start, share)
+
     def _round(self, scenes: SceneMaker, seed: int, number: int) -> dict[str, float]:
         """The mean of each figure over the round's steps."""
         schedule, processes = self._recipe.schedule, self._processes
@@ -144,8 +149,8 @@ class BoxLoop:
         for group, share in zip(self._optimiser.param_groups, (1.0, schedule.trunk_rate_share), strict=True):
             group["lr"] = share * rate
         self._optimiser.step()
-        for parameter, start in zip(self._parameters, self._starts, strict=True) if self._memory else ():
-            parameter.data.lerp_(start, self._memory)
+        if self._memory:
+            self.pull_back(self._memory)
         self._state.step += 1
         return figures
 

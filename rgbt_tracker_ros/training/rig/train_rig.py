@@ -79,8 +79,7 @@ def train_rig(
     loop.run(_scenes(taught, taught), _scenes(unseen, taught), seed)
 
     def finish() -> RigResult:
-        for trained, first in zip(network.parameters(), store.load_box_network(start).parameters(), strict=True):
-            trained.data.lerp_(first.detach().to(trained), 1 - recipe.blend)
+        loop.pull_back(1 - recipe.blend)
         trial = work / f".{run_folder.WEIGHTS_NAME}"
         store.save_box_network(trial, network, {})
         new = replace(old, box_weights=str(trial))
