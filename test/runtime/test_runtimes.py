@@ -4,6 +4,7 @@ import logging
 import time
 from copy import deepcopy
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.runtime import model_cache, onnx_export
 from rgbt_tracker_ros.runtime.cuda_graph import CudaGraphRunner
 from rgbt_tracker_ros.runtime.eager import TorchRunner
+from rgbt_tracker_ros.tracking import crop
 from rgbt_tracker_ros.tracking.registry import build_step
 from rgbt_tracker_ros.tracking.runner import Row
 from rgbt_tracker_ros.tracking.step.filters.feature_network import Architecture
@@ -31,6 +33,20 @@ UNUSUAL = [
 
 def boxes(tracker, scene):
     return [list(result.box) for result in follow(tracker, scene)[0]]
+
+
+def assert_same_boxes(tracker, other, scene):
+    """`other` gets the crops of `tracker`, whose results are returned.
+
+    OpenCV samples on a grid of 1/32 px. With its own crops, a difference of 1e-5 px grows to 0.05 px on some CPUs.
+    """
+    crops, sample = [], crop.sample
+    with patch.object(crop, "sample", lambda *given: crops.append(sample(*given)) or crops[-1].copy()):
+        results = follow(tracker, scene)[0]
+    with patch.object(crop, "sample", side_effect=crops) as replayed:
+        np.testing.assert_allclose([list(result.box) for result in results], boxes(other, scene), atol=0.001)
+    assert replayed.call_count == len(crops) > 0
+    return results
 
 
 def eventful():
@@ -65,22 +81,21 @@ def inputs_for(step, cameras, rows, seed=0):
 def test_the_default_on_a_cpu_is_onnx_and_agrees_through_dropouts_and_a_loss(name):
     fast, plain = create_tracker(name, "cpu"), create_tracker(name, "cpu", runtime="torch")
     assert (fast.runtime, plain.runtime) == ("onnx", "torch")
-    results = follow(fast, eventful())[0]
+    results = assert_same_boxes(fast, plain, eventful())
     assert TrackState.UNCERTAIN in [result.state for result in results]
-    np.testing.assert_allclose([list(result.box) for result in results], boxes(plain, eventful()), atol=0.05)
 
 
 @pytest.mark.parametrize("settings", [*VARIANTS, *(NodeSettings().updated(each) for each in UNUSUAL)])
 def test_onnx_agrees_under_any_settings(settings):
     fast, plain = (create_tracker(settings.tracker, "cpu", None, settings, None, each) for each in ("onnx", "torch"))
-    np.testing.assert_allclose(boxes(fast, walk()[:9]), boxes(plain, walk()[:9]), atol=0.05)
+    assert_same_boxes(fast, plain, walk()[:9])
 
 
 @pytest.mark.parametrize("change", [{"fusion": "dff"}, {"fusion": "average", "shared": True}, {"backbone": "dcfnet"}])
 def test_onnx_agrees_under_any_weights(change, tmp_path):
     store.save_network(path := tmp_path / "w.safetensors", store.untrained_network(0, Architecture(**change)))
     fast, plain = (create_tracker("rgbt", "cpu", path, runtime=each) for each in ("onnx", "torch"))
-    np.testing.assert_allclose(boxes(fast, walk()[:4]), boxes(plain, walk()[:4]), atol=0.05)
+    assert_same_boxes(fast, plain, walk()[:4])
 
 
 @pytest.mark.parametrize("name", TRACKERS)
@@ -182,7 +197,7 @@ def test_the_graphs_fixed_tensors_carry_the_same_values(name):
     settings = NodeSettings(tracker=name)
     plain = create_tracker(name, "cpu", runtime="torch")
     packed = Tracker(name, CudaGraphRunner(shipped_step(settings), unrecorded), plain.confidence_model, settings, "cpu")
-    np.testing.assert_allclose(boxes(packed, eventful()), boxes(plain, eventful()), atol=0.05)
+    assert_same_boxes(packed, plain, eventful())
 
 
 @needs_cuda
