@@ -57,9 +57,9 @@ class CudaGraphRunner(TorchRunner):
 class _Packed:
     """Named tensors as views of one, so that one copy moves them all."""
 
-    def __init__(self, tensors: dict[str, Tensor]) -> None:
+    def __init__(self, tensors: dict[str, Tensor], device: torch.device) -> None:
         self._shapes = {name: tensor.shape for name, tensor in tensors.items()}
-        self.flat = torch.cat([tensor.flatten() for tensor in tensors.values()]) if tensors else torch.empty(0)
+        self.flat = torch.cat([tensor.flatten() for tensor in tensors.values()] or [torch.empty(0, device=device)])
 
     def views(self, flat: Tensor) -> dict[str, Tensor]:
         parts = flat.split([shape.numel() for shape in self._shapes.values()])
@@ -68,14 +68,15 @@ class _Packed:
 
 class _Graph:
     def __init__(self, step: Step, function: Function, inputs: Arrays, state: RuntimeState, recorder: Recorder) -> None:
-        self._inputs = _Packed({name: torch.from_numpy(array).to(step.device) for name, array in inputs.items()})
-        self._state, self._names = _Packed(state), list(state)
+        device = step.device
+        self._inputs = _Packed({name: torch.from_numpy(array).to(device) for name, array in inputs.items()}, device)
+        self._state, self._names = _Packed(state, device), list(state)
 
         def work() -> None:
             fixed = self._inputs.views(self._inputs.flat), self._state.views(self._state.flat)
-            self._outputs, self._changes = map(_Packed, getattr(step, function)(*fixed))
+            self._outputs, self._changes = (_Packed(each, device) for each in getattr(step, function)(*fixed))
 
-        self._launch = recorder(work, step.device)
+        self._launch = recorder(work, device)
 
     def replay(self, inputs: Arrays, state: RuntimeState) -> Row:
         self._inputs.flat.copy_(torch.from_numpy(np.concatenate([array.ravel() for array in inputs.values()])))

@@ -1,6 +1,8 @@
 """The step in torch, one operator at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,7 +19,7 @@ class TorchRunner:
 
     def run(self, function: Function, rows: Sequence[Row]) -> list[Row]:
         inputs = {name: np.concatenate([row.arrays[name] for row in rows]) for name in rows[0].arrays}
-        with torch.no_grad():
+        with torch.no_grad(), _without_tf32():
             state = {name: torch.cat([row.state[name] for row in rows]) for name in rows[0].state}
             outputs, changes = self._run_batch(function, Row(inputs, state))
         return [
@@ -29,3 +31,19 @@ class TorchRunner:
         tensors = {name: torch.from_numpy(array).to(self.step.device) for name, array in batch.arrays.items()}
         outputs, changes = getattr(self.step, function)(tensors, batch.state)
         return Row({name: tensor.cpu().numpy() for name, tensor in outputs.items()}, changes)
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """CUDA's convolutions round to 10 bits by default, which moves boxes by pixels. Other models keep their choice."""
+    cudnn: Any = torch.backends.cudnn
+    # From torch 2.9 on, the older flag cannot be read once a program has set the newer one.
+    flag, off = ("fp32_precision", "ieee") if hasattr(cudnn, "conv") else ("allow_tf32", False)
+    before = [(each, getattr(each, flag)) for each in (getattr(cudnn, "conv", cudnn), torch.backends.cuda.matmul)]
+    for backend, _ in before:
+        setattr(backend, flag, off)
+    try:
+        yield
+    finally:
+        for backend, value in before:
+            setattr(backend, flag, value)

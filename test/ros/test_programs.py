@@ -23,6 +23,7 @@ from rgbt_tracker_ros.ros.tools.local_node import LocalNode
 from rgbt_tracker_ros.weights.weight_files import resolve_weights
 
 QUIET = ["--ros-args", "--disable-external-lib-logs"]
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 
 
 def command(name, *arguments):
@@ -102,25 +103,27 @@ def test_latency_is_measured_for_each_pair():
     assert found.peak_megabytes > 50
 
 
-def test_a_replayed_bag_gives_the_boxes_of_track(rig, tmp_path):
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_replayed_bag_gives_the_boxes_of_track(rig, tmp_path, device):
     bag = write_scene_bag(tmp_path / "bag", rates=[("rgb", 30.0), ("thermal", 9.0)])
-    check_replay(rig, tmp_path, bag, FIRST_BOX, 46)
+    check_replay(rig, tmp_path, bag, FIRST_BOX, 46, device)
 
 
-def test_a_real_sequence_at_30_hz_gives_a_box_for_every_pair(rig, tmp_path, shared_data):
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_real_sequence_at_30_hz_gives_a_box_for_every_pair(rig, tmp_path, shared_data, device):
     sequence, bag = shared_data / "rgbt" / "rgbt234_aftertree", str(tmp_path / "bag")
     assert main(["to-bag", str(sequence), bag]) == 0
-    check_replay(rig, tmp_path, bag, (sequence / "groundtruth.txt").read_text().split()[0], 313)
+    check_replay(rig, tmp_path, bag, (sequence / "groundtruth.txt").read_text().split()[0], 313, device)
 
 
-def check_replay(rig, tmp_path, bag, box, pairs):
+def check_replay(rig, tmp_path, bag, box, pairs, device):
     """The node, on its default runtime, publishes the boxes of `track`."""
-    assert main(["track", bag, "--box", box, "--out", str(tmp_path), "--no-video"]) == 0
+    assert main(["track", bag, "--box", box, "--out", str(tmp_path), "--no-video", "--device", device]) == 0
     rows = list(csv.DictReader((tmp_path / "boxes.csv").read_text().splitlines()))
     assert len(rows) == pairs
 
     patient = {"backlog": 100, "qos__depth": 100, "sync__max_wait": 10.0, "sync__max_offset": 10.0}
-    r = rig(initial_box=[float(each) for each in box.split(",")], **patient)
+    r = rig(initial_box=[float(each) for each in box.split(",")], device=device, **patient)
     with subprocess.Popen(command("replay", bag, *QUIET, "-r", f"__ns:={r.namespace}")) as replay:
         try:
             r.until(lambda: len(r.got["box"]) == len(rows) and replay.poll() == 0)

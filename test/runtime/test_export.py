@@ -15,11 +15,12 @@ from rgbt_tracker_ros import Box
 from rgbt_tracker_ros.cli.main import main
 
 PAGE = Path(__file__).parents[2] / "docs" / "export.md"
-# Those that the step may use, of the ones that onnx-tensorrt's docs/operators.md marks as supported in TensorRT 10.0.
-TENSORRT = """Abs Add ArgMax AveragePool Cast Clip Concat Conv Cos Div Exp Expand Flatten Floor Gather GatherElements
-Gemm GlobalAveragePool Greater HardSigmoid HardSwish Identity Less Log MatMul Max MaxPool Min Mul Neg Pad Pow Reciprocal
-ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape Resize ScatterElements Sigmoid Sin Slice Split Sqrt
-Squeeze Sub Tanh Transpose Unsqueeze Where"""
+# Those that the step may use, of the ones that onnx-tensorrt's docs/operators.md lists for TensorRT 8.6 and 10.0.
+# ScatterElements is left out, as 8.6 ignores its reduction.
+TENSORRT = """Abs Add ArgMax AveragePool Cast Clip Concat Conv Cos Div Equal Exp Expand Flatten Floor Gather
+GatherElements Gemm GlobalAveragePool Greater HardSigmoid HardSwish Identity Less Log MatMul Max MaxPool Min Mul Neg Pad
+Pow Reciprocal ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum Relu Reshape Resize Sigmoid Sin Slice Split
+Sqrt Squeeze Sub Tanh Transpose Unsqueeze Where"""
 DRIVER = """
 import sys
 data = np.load(sys.argv[2])

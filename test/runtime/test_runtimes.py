@@ -3,12 +3,12 @@
 import logging
 import time
 from copy import deepcopy
-from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
 import pytest
 import torch
+from runtime_tools import ARCHITECTURES, UNUSUAL, eventful, inputs_for, shipped_step
 from tracker_tools import TRACKERS, VARIANTS, follow, walk
 
 from rgbt_tracker_ros import Frame, TrackState, create_tracker
@@ -17,18 +17,10 @@ from rgbt_tracker_ros.runtime import model_cache, onnx_export
 from rgbt_tracker_ros.runtime.cuda_graph import CudaGraphRunner
 from rgbt_tracker_ros.runtime.eager import TorchRunner
 from rgbt_tracker_ros.tracking import crop
-from rgbt_tracker_ros.tracking.registry import build_step
 from rgbt_tracker_ros.tracking.runner import Row
 from rgbt_tracker_ros.tracking.step.filters.feature_network import Architecture
 from rgbt_tracker_ros.tracking.tracker import Tracker
-from rgbt_tracker_ros.weights import store, weight_files
-
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
-UNUSUAL = [
-    {"rgbt.cells": 25, "rgbt.search_scale": 3.0},
-    {"rgbt.solver.tolerance": 0.2, "rgbt.solver.iterations": 4, "rgbt.solver.inertia": 0.5},
-    {"rgbt.joint_filter": True, "rgbt.solver.adaptive_mask": True},
-]
+from rgbt_tracker_ros.weights import store
 
 
 def boxes(tracker, scene):
@@ -49,34 +41,6 @@ def assert_same_boxes(tracker, other, scene):
     return results
 
 
-def eventful():
-    """Each camera drops out for a while, and then the target does."""
-    scene = walk()[:24]
-    for index in (4, 5, 6):
-        scene[index] = replace(scene[index][0], rgb=None), scene[index][1]
-    scene[9] = replace(scene[9][0], thermal=None), scene[9][1]
-    for index in range(14, 18):
-        frame, box = scene[index]
-        scene[index] = replace(frame, rgb=frame.rgb[::-1].copy(), thermal=frame.thermal[::-1].copy()), box
-    return scene
-
-
-def shipped_step(settings, device="cpu"):
-    features = store.load_network(weight_files.resolve_weights())
-    network = store.load_box_network(weight_files.resolve_weights(None, weight_files.SHIPPED_BOXES_NAME))
-    uses_network = getattr(settings, settings.tracker).size_search == "network"
-    return build_step(settings.tracker, settings, torch.device(device), features, network if uses_network else None)
-
-
-def inputs_for(step, cameras, rows, seed=0):
-    random = np.random.default_rng(seed)
-    shapes = {camera: (rows, step.pixels, step.pixels, 3 if camera == "rgb" else 1) for camera in cameras}
-    controls = np.tile([0.25, 0.25, 100, 100, -1, -1, 1, 1, 0, 0, 120, 30, 1, 0, 0.1, 1], (rows, len(cameras), 1))
-    controls[..., :2] *= random.uniform(0.7, 1.4, (rows, 1, 2))
-    arrays = {camera: random.normal(size=shape) for camera, shape in shapes.items()} | {"controls": controls}
-    return {name: array.astype(np.float32) for name, array in arrays.items()}
-
-
 @pytest.mark.parametrize("name", TRACKERS)
 def test_the_default_on_a_cpu_is_onnx_and_agrees_through_dropouts_and_a_loss(name):
     fast, plain = create_tracker(name, "cpu"), create_tracker(name, "cpu", runtime="torch")
@@ -85,13 +49,13 @@ def test_the_default_on_a_cpu_is_onnx_and_agrees_through_dropouts_and_a_loss(nam
     assert TrackState.UNCERTAIN in [result.state for result in results]
 
 
-@pytest.mark.parametrize("settings", [*VARIANTS, *(NodeSettings().updated(each) for each in UNUSUAL)])
+@pytest.mark.parametrize("settings", [*VARIANTS, *UNUSUAL])
 def test_onnx_agrees_under_any_settings(settings):
     fast, plain = (create_tracker(settings.tracker, "cpu", None, settings, None, each) for each in ("onnx", "torch"))
     assert_same_boxes(fast, plain, walk()[:9])
 
 
-@pytest.mark.parametrize("change", [{"fusion": "dff"}, {"fusion": "average", "shared": True}, {"backbone": "dcfnet"}])
+@pytest.mark.parametrize("change", ARCHITECTURES)
 def test_onnx_agrees_under_any_weights(change, tmp_path):
     store.save_network(path := tmp_path / "w.safetensors", store.untrained_network(0, Architecture(**change)))
     fast, plain = (create_tracker("rgbt", "cpu", path, runtime=each) for each in ("onnx", "torch"))
@@ -173,20 +137,6 @@ def test_a_bad_choice_is_named(options, cause):
         create_tracker("rgbt", "cpu", **options)
 
 
-@pytest.mark.parametrize("settings", VARIANTS)
-def test_the_step_never_waits_on_a_value(settings):
-    """The meta device has shapes but no values, so reading one raises. A CUDA graph needs the same."""
-    step, cameras = shipped_step(settings, "meta"), create_tracker(settings.tracker, "cpu").cameras
-    inputs = {name: torch.from_numpy(array).to("meta") for name, array in inputs_for(step, cameras, 2).items()}
-    with torch.no_grad():
-        state = step.start(inputs, {})[1]
-        outputs, learnt = step.track(inputs, state)
-        assert step.locate(inputs, state)[0].keys() == outputs.keys() - {"cues", "description"}
-        solved = step.solve(inputs, state | learnt)[1]
-    assert outputs["response"].is_meta and outputs["response"].shape == (2, 32, 32)
-    assert all(tensor.shape == state[name].shape for name, tensor in (learnt | solved).items())
-
-
 @pytest.mark.parametrize("name", TRACKERS)
 def test_the_graphs_fixed_tensors_carry_the_same_values(name):
     """All of the CUDA runtime but the recording, on the CPU."""
@@ -198,11 +148,3 @@ def test_the_graphs_fixed_tensors_carry_the_same_values(name):
     plain = create_tracker(name, "cpu", runtime="torch")
     packed = Tracker(name, CudaGraphRunner(shipped_step(settings), unrecorded), plain.confidence_model, settings, "cpu")
     assert_same_boxes(packed, plain, eventful())
-
-
-@needs_cuda
-@pytest.mark.parametrize("settings", VARIANTS)
-def test_cuda_gives_the_boxes_of_the_cpu(settings):
-    on_cpu, on_cuda = (create_tracker(settings.tracker, device, settings=settings) for device in ("cpu", "cuda"))
-    assert on_cuda.runtime == "cuda graph"
-    np.testing.assert_allclose(boxes(on_cuda, walk()), boxes(on_cpu, walk()), atol=0.5)

@@ -53,7 +53,7 @@ def cell_grid(like: Tensor) -> Tensor:
 
 def inner_points(memory: Tensor) -> Tensor:
     """(..., 16, channels): the points of a memory that lie in the box."""
-    return memory[..., [row * _POINTS + column for row in range(1, _POINTS - 1) for column in range(1, _POINTS - 1)], :]
+    return memory.reshape(*memory.shape[:-2], _POINTS, _POINTS, -1)[..., 1:-1, 1:-1, :].flatten(-3, -2)
 
 
 class _Block(nn.Module):

@@ -9,7 +9,7 @@ from rgbt_tracker_ros.tracking.step.filters.features import Crops
 from rgbt_tracker_ros.tracking.step.sampling import cell_centres, outer
 
 _COLOUR_LEVELS, _THERMAL_LEVELS = 10, 32
-_BINS = _COLOUR_LEVELS**3
+_ROWS, _COLUMNS = 25, 40  # of the 1,000 bins, as a table
 _SURROUNDINGS = 2.5  # target sizes
 _PRIOR_COUNT = 5e-4
 
@@ -21,8 +21,8 @@ def bin_indices(crops: Crops, exposure: Tensor, stride: int) -> Tensor:
         cells = functional.avg_pool2d(crop, stride).flatten(2)
         if camera == "rgb":
             level, spread = (exposure[:, place, :, None] * (_COLOUR_LEVELS / 256)).split(1, 1)
-            levels = (cells * spread + level).floor().clamp(0, _COLOUR_LEVELS - 1)
-            indices.append(_COLOUR_LEVELS ** torch.arange(3, device=crop.device, dtype=crop.dtype)[None] @ levels)
+            red, green, blue = (cells * spread + level).floor().clamp(0, _COLOUR_LEVELS - 1).split(1, 1)
+            indices.append(red + _COLOUR_LEVELS * (green + _COLOUR_LEVELS * blue))
         else:
             indices.append(((cells + LIMIT) * (_THERMAL_LEVELS / (2 * LIMIT))).floor().clamp(0, _THERMAL_LEVELS))
     return torch.cat(indices, 1).long()
@@ -35,8 +35,13 @@ def count(bins: Tensor, centre: Tensor, size: Tensor, cells: int) -> Tensor:
     around = outer((distances < _SURROUNDINGS).to(size.dtype)) - outer((distances < 1).to(size.dtype))
     weights = torch.stack([inside, around], -3).flatten(-2)
     weights = weights / (weights.sum(-1, keepdim=True) + 1e-6)
-    empty = weights.new_zeros(*weights.shape[:-1], _BINS)
-    return empty.scatter_add(-1, torch.stack([bins, bins], -2), weights)
+    # A product, as TensorRT 8.6 ignores a scatter's reduction, and CUDA adds one up in no fixed order.
+    index = bins.to(size.dtype)
+    row = ((index + 0.5) / _COLUMNS).floor()
+    in_row = row[..., None, :] == torch.arange(_ROWS, device=size.device, dtype=size.dtype)[:, None]
+    in_column = (index - _COLUMNS * row)[..., None] == torch.arange(_COLUMNS, device=size.device, dtype=size.dtype)
+    by_row = (weights[..., None, :] * in_row.to(size.dtype)[..., None, :, :]).flatten(-3, -2)
+    return (by_row @ in_column.to(size.dtype)).reshape(*weights.shape[:-1], -1)
 
 
 def likelihood(histograms: Tensor, bins: Tensor, cells: int) -> Tensor:
