@@ -1,5 +1,6 @@
 """Tracking with RGB and thermal cameras."""
 
+import os
 from typing import TYPE_CHECKING, Any
 
 from rgbt_tracker_ros.tracking.box import Box
@@ -9,6 +10,10 @@ from rgbt_tracker_ros.tracking.result import Detection, TargetResult, TrackResul
 
 if TYPE_CHECKING:
     from rgbt_tracker_ros.runtime.factory import create_multi_tracker, create_tracker
+
+# These libraries would otherwise report on their use. Each reads its variable when it is first imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 __version__ = "0.1.0"
 __all__ = [

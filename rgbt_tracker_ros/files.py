@@ -1,5 +1,7 @@
 """Reading and writing users' files, so that a kill loses nothing and a bad file costs no time."""
 
+import itertools
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -27,6 +29,15 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, content: str | bytes) -> None:
     with replacing(path) as partial:
         partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
+def set_aside(path: Path) -> None:
+    """Give whatever is at `path` a free name beside it, and say so."""
+    if os.path.lexists(path):
+        names = (f"{path.name}.bak{number or ''}" for number in itertools.count())
+        free = next(each for each in map(path.with_name, names) if not os.path.lexists(each))
+        path.rename(free)
+        logging.getLogger(__name__).warning("warning: %s may be your own work, so it is kept as %s", path, free.name)
 
 
 def check_inputs_survive(inputs: Iterable[Path], replaced: Iterable[Path]) -> None:

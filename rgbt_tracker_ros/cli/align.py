@@ -15,7 +15,7 @@ import cv2
 from tqdm import tqdm
 
 from rgbt_tracker_ros.data.sources import Recording, SourceOptions, open_source
-from rgbt_tracker_ros.files import check_inputs_survive, write_whole
+from rgbt_tracker_ros.files import check_inputs_survive, set_aside, write_whole
 from rgbt_tracker_ros.rig.alignment.aligner import align
 from rgbt_tracker_ros.rig.alignment.clips import MAX_SECONDS, collect
 from rgbt_tracker_ros.rig.alignment.picture import check_picture
@@ -63,6 +63,8 @@ def run(args: argparse.Namespace) -> int:
     alignment = align(rgb, thermal, args.time_offset)
 
     args.out.parent.mkdir(parents=True, exist_ok=True)
+    if not args.out.exists():  # Then no earlier run made the picture.
+        set_aside(picture)
     write_whole(picture, cv2.imencode(".png", check_picture(alignment))[1].tobytes())
     alignment.calibration.save(args.out)
     spread = "not measured" if alignment.offset_spread is None else f"within {alignment.offset_spread:.3f} s"

@@ -7,16 +7,19 @@ docs/export.md describes their inputs, their state and the loop around them.
 """
 
 import argparse
+import ctypes
+import platform
 from pathlib import Path
 
 from rgbt_tracker_ros.cli.options import add_tracker_options, node_settings
-from rgbt_tracker_ros.files import write_whole
+from rgbt_tracker_ros.ledger import Ledger
 from rgbt_tracker_ros.runtime.blueprint import Blueprint
 from rgbt_tracker_ros.runtime.onnx_bundle import FILES, bundle
 from rgbt_tracker_ros.tracking.frame import CAMERAS
 from rgbt_tracker_ros.tracking.registry import TRACKERS
 
-_MOST_TARGETS = 256
+_FEW_TARGETS, _MOST_TARGETS = 16, 256
+_M_MMAP_THRESHOLD = -3  # from malloc.h
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,9 +40,17 @@ def run(args: argparse.Namespace) -> int:
     if not cameras:
         raise ValueError(f"{settings.tracker} does not use the {args.camera} camera")
     blueprint = Blueprint.read(settings.tracker, settings, settings.weights, settings.box_weights)
-    files = bundle(blueprint, cameras, args.targets)
-    args.out.mkdir(parents=True, exist_ok=True)
+    if args.targets > _FEW_TARGETS and platform.libc_ver()[0] == "glibc":
+        # Tracing leaves small blocks between the freed tensors, which then hold five times the memory that is used.
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 1 << 16)
+    try:
+        files = bundle(blueprint, cameras, args.targets)
+    except (MemoryError, RuntimeError) as error:
+        if not isinstance(error, MemoryError) and "allocate memory" not in str(error):
+            raise
+        raise ValueError(f"there is not enough memory for --targets {args.targets}: export a smaller batch") from error
+    ledger = Ledger(args.out, "export")
     for name, content in files.items():
-        write_whole(args.out / name, content)
+        ledger.write(name, content)
     print(f"Wrote {', '.join(files)} in {args.out}")
     return 0

@@ -86,7 +86,7 @@ def run(args: argparse.Namespace) -> int:
     if (first := next(numbered, None)) is None:  # a bad box or recording fails here, before anything is replaced
         raise ValueError(f"{recording.path} has no image that {settings.tracker} can use")
     rate = None if args.no_video else recording.rate
-    states, targets = write_outputs(itertools.chain([first], numbered), args.out, settings, rate)
+    states, targets = write_outputs(itertools.chain([first], numbered), frames, args.out, settings, rate)
     summary = ", ".join(f"{count} {state}" for state, count in states.most_common())
     print(f"{states.total()} frames ({summary}){f' and {targets} targets' * settings.is_multi} in {args.out}")
     return 0

@@ -119,7 +119,7 @@ def _perform(
         for position, result in results:
             index = waiting[position]
             if folder and isinstance(result, Outcome):
-                write_results(result, tasks[index].recording.toolkit_name, folder.boxes)
+                write_results(result, tasks[index].recording.toolkit_name, folder.new_boxes)
                 folder.save(tasks[index], fingerprints[index], result)
             ended[index], done = result, done + 1
             running.pop(position, None)

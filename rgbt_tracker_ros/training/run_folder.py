@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from rgbt_tracker_ros.files import check_inputs_survive, write_whole
+from rgbt_tracker_ros.files import check_inputs_survive, set_aside, write_whole
 from rgbt_tracker_ros.schema import Settings
 from rgbt_tracker_ros.training.checkpoint import Checkpoint
 
@@ -66,9 +66,16 @@ def begin(folder: Path, recipe: Settings, state: Checkpoint) -> None:
 def finish(folder: Path, out: Path) -> Path:
     """Put a whole run in the place of the one that it overwrites. Returns its weights."""
     if folder != out:
-        shutil.rmtree(out / CURVES_NAME, ignore_errors=True)
-        for name in _ENTRIES:
-            if (folder / name).exists():
-                (folder / name).replace(out / name)
+        if (out / CHECKPOINT_NAME).exists():
+            for curves in (out / CURVES_NAME).glob("events.out.tfevents.*"):
+                curves.unlink()
+        else:  # No run was there.
+            for name in _ENTRIES:
+                if (folder / name).exists():
+                    set_aside(out / name)
+        for path in [*(folder / CURVES_NAME).glob("*"), *(folder / name for name in _ENTRIES[1:])]:
+            if path.exists():
+                (new := out / path.relative_to(folder)).parent.mkdir(exist_ok=True)
+                path.replace(new)
         shutil.rmtree(folder)
     return out / WEIGHTS_NAME

@@ -1,5 +1,8 @@
 """Others' weights, from the model hub or a folder: the box network's trunk, and models of transformers."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +39,8 @@ def pretrained(class_name: str, name_or_folder: str | Path, **options: Any) -> A
         import transformers
 
         transformers.logging.set_verbosity_error()  # Its report on weights alarms users; the callers check them.
-        return getattr(transformers, class_name).from_pretrained(name, trust_remote_code=False, **options)
+        load = getattr(transformers, class_name).from_pretrained
+        return _cache_first(partial(load, name, trust_remote_code=False, **options))
     except (ImportError, AttributeError) as error:
         raise ValueError(f"the model {name} needs: pip install -U timm transformers ({_brief(error)})") from error
     except (OSError, ValueError) as error:
@@ -66,12 +70,19 @@ def _locate(name_or_folder: str) -> Path:
     if folder.is_dir():
         return folder / _FILE_NAME
     try:
-        return Path(hf_hub_download(name_or_folder, _FILE_NAME))
+        return Path(_cache_first(partial(hf_hub_download, name_or_folder, _FILE_NAME)))
     except (OSError, ValueError) as error:
         reason = str(error).strip().splitlines()[0]
         raise ValueError(
             f"'{name_or_folder}' is not a folder, and the model hub did not supply it: {reason}"
         ) from error
+
+
+def _cache_first(load: Callable[..., Any]) -> Any:
+    """The hub's clients would ask it for news at each start, even of a model that they have."""
+    with suppress(OSError):
+        return load(local_files_only=True)
+    return load()
 
 
 def _brief(error: Exception) -> str:

@@ -69,6 +69,19 @@ def test_earlier_results_are_replaced_only_when_asked_and_by_a_run_that_starts(b
     assert (tmp_path / "boxes.csv").read_text() == "mine"
     assert track(bag, tmp_path, "--box", FIRST_BOX, "--overwrite", "--no-video") == 0
     assert follows(rows_of(tmp_path))
+    assert (tmp_path / "boxes.csv.bak").read_text() == "mine"
+
+
+def test_overwrite_removes_what_an_earlier_run_made_and_nothing_else(bag, tmp_path, caplog):
+    (tmp_path / "positions.csv").write_text("mine")
+    assert track(bag, tmp_path, "--box", FIRST_BOX, "--set", "targets.max=2", "--overwrite") == 0
+    edited = (tmp_path / "boxes.csv").read_text().replace("state", "state,note")
+    (tmp_path / "boxes.csv").write_text(edited)
+    assert track(bag, tmp_path, "--box", FIRST_BOX, "--no-video", "--overwrite") == 0
+    names = sorted(path.name for path in tmp_path.glob("[!.]*"))
+    assert names == ["boxes.csv", "boxes.csv.bak", "parameters.yaml", "positions.csv"]
+    assert [(tmp_path / name).read_text() for name in ("positions.csv", "boxes.csv.bak")] == ["mine", edited]
+    assert "kept as boxes.csv.bak" in caplog.text
 
 
 def test_its_own_input_is_never_replaced(bag, tmp_path, capsys):
@@ -93,7 +106,7 @@ def test_a_stopped_run_keeps_what_it_has_but_replaces_nothing(bag, tmp_path, mon
     assert track(bag, tmp_path, "--box", FIRST_BOX) == 130
     assert len(rows_of(tmp_path)) == 10 == len(open_source(tmp_path / "overlay.mp4"))
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    assert len(before) == 3
+    assert sorted(path.name for path in before) == [".track.json", "boxes.csv", "overlay.mp4", "parameters.yaml"]
     assert track(bag, tmp_path, "--box", "5,5,9,9", "--overwrite") == 130
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 

@@ -103,6 +103,17 @@ def test_foreign_files_and_inputs_are_never_replaced(data, tmp_path):
         evaluate(find_recordings(data), [earlier], out=tmp_path / "out", overwrite=True)
 
 
+def test_overwrite_keeps_what_the_user_added_or_edited(data, tmp_path):
+    out = tmp_path / "out"
+    evaluate(find_recordings(data), [Exact()], out=out)
+    for name in ("boxes/exact/notes.txt", "boxes/exact/a.csv", "boxes/exact/b.csv", "report.html"):
+        (out / name).write_text("mine")
+    evaluate(find_recordings(data / "a"), [Exact()], out=out, overwrite=True)
+    mine = {path.name for path in out.rglob("*") if path.is_file() and path.read_bytes() == b"mine"}
+    assert mine == {"notes.txt", "a.csv.bak", "b.csv", "report.html.bak"}
+    assert (out / "boxes/exact/a.csv").exists() and not (out / "boxes/exact/c.csv").exists()
+
+
 def test_two_evaluations_cannot_share_a_folder_at_once(data, tmp_path):
     def second(_):
         with pytest.raises(ValueError, match="another evaluation is writing"):

@@ -63,3 +63,9 @@ def test_batches_have_the_size_that_was_asked_for(tmp_path):
 def test_an_earlier_export_is_kept(folder, capsys):
     assert main(["export", "--out", str(folder)]) == 2
     assert "--overwrite" in capsys.readouterr().err
+
+
+def test_the_largest_batch_is_exported_in_4_gb(tmp_path):
+    command = ["prlimit", f"--data={4 << 30}", sys.executable, "-m", "rgbt_tracker_ros", "export", "--targets", "256"]
+    subprocess.run([*command, "--out", tmp_path], check=True)
+    assert json.loads((tmp_path / "step.json").read_text())["functions"]["track"]["inputs"]["rgb"][0] == 256

@@ -5,13 +5,14 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from rgbt_tracker_ros.evaluation.runner.outcome import Outcome
 from rgbt_tracker_ros.evaluation.runner.task import Task
 from rgbt_tracker_ros.files import check_inputs_survive, write_whole
+from rgbt_tracker_ros.ledger import Ledger
 from rgbt_tracker_ros.schema import flatten
 
 RESULTS, REPORT, BOXES, PROGRESS = "results.json", "report.html", "boxes", ".progress"
@@ -25,19 +26,21 @@ class OutputFolder:
         self.path = path
         self._setup = json.loads(json.dumps(setup))
         self._setup_file = path / PROGRESS / "setup.json"
-        self._new_boxes = path / PROGRESS / BOXES  # exists while an earlier evaluation is being replaced
-
-    @property
-    def boxes(self) -> Path:
-        return self._new_boxes if self._new_boxes.is_dir() else self.path / BOXES
+        self.new_boxes = path / PROGRESS / BOXES  # where they are written, until they take their place
+        self._replacing = path / PROGRESS / "replacing"  # exists while an earlier evaluation is being replaced
 
     def finish(self, results: str, report: str) -> None:
         """Only now does anything of an earlier evaluation go."""
-        write_whole(self.path / RESULTS, results)
-        write_whole(self.path / REPORT, report)
-        if self._new_boxes.is_dir():
-            shutil.rmtree(self.path / BOXES, ignore_errors=True)
-            self._new_boxes.rename(self.path / BOXES)
+        self._ledger.write(RESULTS, results)
+        self._ledger.write(REPORT, report)
+        if self._replacing.exists():
+            earlier = sorted((self.path / BOXES).rglob("*"), reverse=True)
+            self._ledger.remove([path.relative_to(self.path).as_posix() for path in earlier])
+            for path in earlier:
+                with suppress(OSError):  # It is a file, or holds one of the user's.
+                    path.rmdir()
+            self._replacing.unlink()
+        self._place_boxes()
 
     @contextmanager
     def claimed(self, tasks: Sequence[Task], overwrite: bool, inputs: Sequence[Path]) -> Iterator[None]:
@@ -54,6 +57,7 @@ class OutputFolder:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise ValueError(f"another evaluation is writing to {self.path}") from None
+            self._ledger = Ledger(self.path, "eval")
             if overwrite:
                 self._clear()
             elif self._setup_file.is_file():
@@ -66,6 +70,16 @@ class OutputFolder:
 
     def save(self, task: Task, fingerprint: str, outcome: Outcome) -> None:
         outcome.save(self._file(task), self._mark(task, fingerprint))
+        if not self._replacing.exists():
+            self._place_boxes()
+
+    def _place_boxes(self) -> None:
+        new = {path.relative_to(self.new_boxes.parent).as_posix(): path for path in self.new_boxes.rglob("*.*")}
+        files = {name: path for name, path in new.items() if path.is_file()}
+        for name, path in files.items():
+            path.replace(self._ledger.make_way(name))
+        self._ledger.record(files)
+        shutil.rmtree(self.new_boxes, ignore_errors=True)
 
     def _file(self, task: Task) -> Path:
         return self.path / PROGRESS / f"{_digest([task.tracker.name, task.recording.name])}.npz"
@@ -85,8 +99,8 @@ class OutputFolder:
             raise ValueError(f"{self.path} holds an evaluation of other sequences or trackers: {_ADVICE}")
 
     def _clear(self) -> None:
-        shutil.rmtree(self._new_boxes, ignore_errors=True)
-        self._new_boxes.mkdir()
+        shutil.rmtree(self.new_boxes, ignore_errors=True)
+        self._replacing.touch()
         for path in (self.path / PROGRESS).glob("*.npz"):
             path.unlink()
 

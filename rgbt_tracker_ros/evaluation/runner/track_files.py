@@ -1,6 +1,7 @@
 """What `rgbt-tracker track` leaves in its folder."""
 
 import csv
+import logging
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import ExitStack
@@ -9,6 +10,7 @@ from typing import Any
 
 from rgbt_tracker_ros.data.labels.mot import mot_row
 from rgbt_tracker_ros.files import replacing
+from rgbt_tracker_ros.ledger import Ledger
 from rgbt_tracker_ros.pipeline.output import Output
 from rgbt_tracker_ros.pipeline.overlay import Overlay
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, parameter_text
@@ -22,10 +24,11 @@ _HEADERS = {
     BOXES: ("frame", "stamp", "x", "y", "width", "height", "confidence", "state"),
     POSITIONS: ("frame", "stamp", "id", "x", "y", "z", "vx", "vy", "vz", "sigma"),
 }
+_LOG = logging.getLogger(__name__)
 
 
 def write_outputs(
-    outputs: Iterable[tuple[int, Output]], folder: Path, settings: NodeSettings, rate: float | None
+    outputs: Iterable[tuple[int, Output]], frames: range, folder: Path, settings: NodeSettings, rate: float | None
 ) -> tuple[Counter, int]:
     """Returns how many frames had each state, and how many targets there were. No `rate` means no video.
 
@@ -35,8 +38,9 @@ def write_outputs(
     wanted = {BOXES: True, TRACKS: settings.is_multi, VIDEO: bool(rate), PARAMETERS: True}
     wanted[POSITIONS] = settings.position.source != "none"
     states, ids, overlay, interruption = Counter[str](), set[int](), Overlay(many=settings.is_multi), None
+    ledger, written, last = Ledger(folder, "track"), [name for name in FILES if wanted[name]], frames.stop - 1
     with ExitStack() as files:
-        paths = {name: files.enter_context(replacing(folder / name)) for name in FILES if wanted[name]}
+        paths = {name: files.enter_context(replacing(folder / name)) for name in written}
         paths.pop(PARAMETERS).write_text(parameter_text(settings.values()), encoding="utf-8")
         video = files.enter_context(VideoFile(paths.pop(VIDEO), rate)) if rate else None
         tables = {
@@ -51,17 +55,32 @@ def write_outputs(
                     video.write(overlay.draw(output.frame, output.chosen, output.targets))
                 for name, table in tables.items():
                     table.writerows(_rows(name, index, output))
+                done = index
                 states[output.state.value if output.chosen else "NO_TARGET"] += 1
                 ids.update(each.id for each in output.targets)
         except (KeyboardInterrupt, ValueError) as error:
             if not states or any((folder / name).exists() for name in FILES):
                 raise
-            interruption = error
+            interruption, last = error, done
+        for name in written:
+            ledger.make_way(name)
+    ledger.remove([name for name in FILES if not wanted[name]])
+    ledger.facts = {"frames": [frames.start, last]}
+    ledger.record(written)
     if interruption:
         raise interruption
-    for name in (name for name in FILES if not wanted[name]):
-        (folder / name).unlink(missing_ok=True)
+    for name in (name for name in FILES if not wanted[name] and (folder / name).exists()):
+        _LOG.warning("warning: %s is not from this run, and is left as it is", folder / name)
     return states, len(ids)
+
+
+def frames_run(path: Path) -> range | None:
+    """The frames that `track` went through for this file of its own, with or without a target. None for other files."""
+    ledger = Ledger(path.parent, "track")
+    if not ledger.owns(path.name):
+        return None
+    first, last = ledger.facts["frames"]
+    return range(first, last + 1)
 
 
 def _rows(name: str, index: int, output: Output) -> list[tuple[Any, ...]]:

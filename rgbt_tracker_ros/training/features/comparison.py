@@ -13,7 +13,7 @@ from rgbt_tracker_ros.data.sources import find_recordings
 from rgbt_tracker_ros.evaluation.evaluate import score
 from rgbt_tracker_ros.evaluation.protocol import Protocol
 from rgbt_tracker_ros.evaluation.report.markdown import markdown_table
-from rgbt_tracker_ros.files import write_whole
+from rgbt_tracker_ros.ledger import Ledger
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.runtime.devices import resolve_device
 from rgbt_tracker_ros.training.distributed import ProcessGroup
@@ -127,4 +127,4 @@ def _save(path: Path, trials: Sequence[Trial], scoring: Scoring) -> None:
         "protocol": scoring.protocol.values(),
         "trials": [dataclasses.asdict(trial) for trial in trials],
     }
-    write_whole(path, json.dumps(document, indent=1))
+    Ledger(path.parent, "compare").write(path.name, json.dumps(document, indent=1))
