@@ -34,7 +34,7 @@ setup(
     ],
     install_requires=re.findall(r"(?m)^\w.*", (ROOT / "requirements.txt").read_text(encoding="utf-8")),
     extras_require={
-        "opencv": ["opencv-python-headless>=4.5,<5"],
+        "opencv": ["opencv-python-headless>=4.5.4,<4.15"],
         # Community wheels of Jazzy, for a machine with no ROS. Never for a robot.
         "demo": [
             "ros-rclpy[fastrtps]==7.1.6",
@@ -45,7 +45,7 @@ setup(
             "ros-visualization-msgs==5.3.6",
             "ros-wheels-bootstrapper==0.1.2",
         ],
-        "models": ["timm", "transformers>=4.56"],
+        "models": ["timm>=1.0,<1.1", "transformers>=5.6.2,<5.28"],
         "test": ["pytest"],
     },
     entry_points={

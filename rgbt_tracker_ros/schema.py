@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 SettingsT = TypeVar("SettingsT", bound="Settings")
 
+_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -64,6 +66,17 @@ class Settings:
             close = difflib.get_close_matches(name, known, n=1)
             raise ValueError(f"unknown setting '{name}'" + (f"; did you mean '{close[0]}'?" if close else ""))
         return _replaced(self, flat, "")
+
+
+@dataclass(frozen=True)
+class NodeParameters(Settings):
+    """All the settings of one ROS node."""
+
+    def with_parameters(self: SettingsT, parameters: Mapping[str, Any]) -> SettingsT:
+        """A copy with ROS parameters applied, less ROS's own. An empty one takes its default."""
+        defaults = type(self)().values()
+        own = {name: value for name, value in flatten(parameters).items() if name.partition(".")[0] not in _ROS_OWN}
+        return self.updated({name: defaults.get(name) if value is None else value for name, value in own.items()})
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -1,13 +1,17 @@
-"""What version 0.1.0 wrote still opens."""
+"""What earlier releases wrote still opens."""
 
 import json
 import shutil
 
+import numpy as np
 import pytest
+from recordings import write_sequence
 from tracker_tools import follow, walk
 
-from rgbt_tracker_ros import create_tracker
+from rgbt_tracker_ros import Box, create_tracker
 from rgbt_tracker_ros.cli.main import main
+from rgbt_tracker_ros.data.labels.label_files import read_labels
+from rgbt_tracker_ros.data.labels.mot import read_mot
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, load_settings, read_parameters
 from rgbt_tracker_ros.rig.calibration import Calibration
 from rgbt_tracker_ros.training import run_folder
@@ -65,3 +69,17 @@ def test_its_boxes_get_the_score_of_its_results(stored, shared_data, tmp_path):
     assert now["format_version"] == then["format_version"]
     # The file's boxes are rounded, and one overlap that crosses a threshold is worth 0.033.
     assert now["results"][0]["scores"]["success"] == pytest.approx(then["results"][0]["scores"]["success"], abs=0.04)
+
+
+def test_the_tracks_and_labels_of_90e5ac7_open_and_score_as_they_did(stored, tmp_path):
+    """Its tracks counted pixels from 0. Scored against a MOTChallenge file, both move alike."""
+    later = stored.with_name("stored-90e5ac7")
+    rows = np.loadtxt(later / "many" / "tracks.txt", delimiter=",")
+    assert read_mot(later / "many" / "tracks.txt").boxes == pytest.approx(rows[:, 2:6] - (1, 1, 0, 0))
+    sequence = write_sequence(tmp_path / "clip", [Box(5, 20, 16, 20)] * 40)
+    command = ["eval", sequence, "--truth", tmp_path / "gt.txt", "--results", later / "many" / "tracks.txt"]
+    rows[:, 6] = 1
+    np.savetxt(tmp_path / "gt.txt", rows, "%g", ",")
+    assert main([*map(str, command), "--out", str(tmp_path / "out")]) == 0
+    assert json.loads((tmp_path / "out" / "results.json").read_text())["many_targets"]["tracks"]["clip"]["HOTA"] == 100
+    assert read_labels(later / "labels.csv").boxes[0].tolist() == [105, 111, 30, 93]

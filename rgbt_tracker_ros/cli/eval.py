@@ -86,7 +86,9 @@ def run(args: argparse.Namespace) -> int:
             raise ValueError(
                 "the labels have many targets: run track with a detector, and give its folder as --results"
             )
-        print(evaluate_tracks(recordings, files, args.out, args.overwrite))
+        table, notes = evaluate_tracks(recordings, files, args.out, args.overwrite)
+        print(table)
+        _warn(notes)
         return 0
     with tqdm(total=len(recordings) * len(trackers), bar_format=_BAR, disable=None, leave=False) as bar:
         results = evaluate(
@@ -100,16 +102,20 @@ def run(args: argparse.Namespace) -> int:
         )
     if results.groups:
         print(f"{results.as_text()}\n\nReport: {args.out / REPORT}")
-    for note in results.notes:
-        print(printable(f"warning: {note}"), file=sys.stderr)
+    _warn(results.notes)
     for failure in results.failures:
         print(printable(f"not scored: {failure.tracker} on {failure.sequence}: {failure.cause}"), file=sys.stderr)
     return 1 if results.failures else 0
 
 
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        print(printable(f"warning: {note}"), file=sys.stderr)
+
+
 def _trackers(args: argparse.Namespace) -> list[ScoredTracker]:
     settings = node_settings(args)
-    stored: list[ScoredTracker] = [_result_files(text) for text in args.results]
+    stored: list[ScoredTracker] = [_result_files(text, args.results) for text in args.results]
     if args.recorded is not None:
         stored.append(Recorded(topic=args.recorded or None))
     names = args.tracker or ([] if stored else [settings.tracker])
@@ -125,12 +131,13 @@ def _trackers(args: argparse.Namespace) -> list[ScoredTracker]:
     return [*live, *stored]
 
 
-def _result_files(text: str) -> ResultFiles:
+def _result_files(text: str, texts: list[str]) -> ResultFiles:
     name, equals, rest = text.partition("=")
     if equals and not Path(text).exists():
         return ResultFiles(name, Path(rest).expanduser())
     path = Path(text).resolve()
     unnamed = path.stem.lower() in (*BENCHMARKS, "boxes", "baseline")
+    unnamed |= [Path(each).resolve().name for each in texts].count(path.name) > 1
     return ResultFiles(path.parent.name if unnamed else path.stem if path.is_file() else path.name, Path(text))
 
 

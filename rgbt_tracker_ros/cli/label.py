@@ -33,7 +33,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--frame", type=int, metavar="FRAME", help="that the box is on; default: the first one used")
     parser.add_argument("--every", type=int, default=10, metavar="N", help="frames from label to label; default: 10")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the label file")
-    parser.add_argument("--overwrite", action="store_true", help="start anew, replacing that file")
+    parser.add_argument(
+        "--overwrite", action="store_true", help="start anew, and replace that file once the new one is whole"
+    )
     parser.add_argument("--model", default=DEFAULT_MODEL, metavar="NAME", help="or a folder; default: %(default)s")
     parser.add_argument("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
     add_source_options(parser, span=True)
@@ -63,6 +65,7 @@ def run(args: argparse.Namespace) -> int:
         print("No box was drawn.", file=sys.stderr)
         return 1
     run_sweeps(book, stills, args.every, lambda: load_sam(args.model, device))
+    book.finish()
     write_sheet(book, stills)
     absent, doubtful = list(book.boxes.values()).count(None), sum(each >= DOUBTFUL for each in book.doubts.values())
     print(
@@ -86,7 +89,7 @@ def _given(args: argparse.Namespace, stills: Stills, book: LabelBook) -> tuple[i
             raise ValueError(f"the window needs Tk ({error}): apt install python3-tk, or give --box") from error
         worst = by_doubt(book)[:1] if args.frame is None else []
         return ask_for_box(stills, next((each for each in worst if each in stills), frame), book.boxes)
-    if args.frame is None and book.given and book.given[0] != frame:
+    if args.frame is None and book.given and book.given[0] != frame and not book.is_replacing:
         raise ValueError(f"{book.path} has labels already: say which --frame this box is on")
     if not (pictures := stills.at(frame)):
         raise ValueError(f"the image of frame {frame} is damaged: give the box on another --frame")

@@ -12,7 +12,7 @@ positions.csv has them in metres.
 
 import argparse
 import itertools
-from dataclasses import replace
+import logging
 from pathlib import Path
 
 from tqdm import tqdm
@@ -36,6 +36,8 @@ from rgbt_tracker_ros.pipeline.settings import NodeSettings, parameter_text
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.multi.settings import TargetSettings
 from rgbt_tracker_ros.tracking.result import Detection
+
+_LOG = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -74,13 +76,17 @@ def run(args: argparse.Namespace) -> int:
     check_inputs_survive(inputs, (args.out / name for name in FILES))
     if settings.detector == "topic" and not args.detections:
         raise ValueError("the detector is topic, which a recording cannot give: name --detections FILE or --detector")
-    listed = _read_detections(args.detections, settings, recording) if args.detections else None
+    listed = _read_detections(args.detections, recording) if args.detections else None
+    applied = settings
+    if listed and settings.detection.wanted and not any(each.label for rows in listed.values() for each in rows):
+        _LOG.warning("warning: %s has no classes, so detection.classes is not applied", args.detections)
+        applied = settings.updated({"detection.classes": ""})
     sensors = _sensors(recording, settings, args.depth_topic)
     tracker = load_any_tracker(settings)
-    detect = listed or load_detector(settings, tracker.device, recording.cameras)
+    detect = load_detector(settings, tracker.device, recording.cameras) if listed is None else listed
 
     images = ((i.camera, i.stamp_ns, i.message or i, i.arrival) for i in recording.images())
-    outputs = track_images(tracker, settings, recording.cameras, images, recording.calibration, detect, sensors, frames)
+    outputs = track_images(tracker, applied, recording.cameras, images, recording.calibration, detect, sensors, frames)
     progress = tqdm(outputs, recording.name, len(frames), unit="frame", disable=None)
     numbered = ((index, output) for index, output in enumerate(progress, frames.start) if output)
     if (first := next(numbered, None)) is None:  # a bad box or recording fails here, before anything is replaced
@@ -92,11 +98,11 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _read_detections(path: Path, settings: NodeSettings, recording: Recording) -> dict[int, list[Detection]]:
-    found, keeps = read_detections(path), replace(settings.detection, classes="").keeps  # The file has no classes.
+def _read_detections(path: Path, recording: Recording) -> dict[int, list[Detection]]:
+    found = read_detections(path)
     if max(found, default=0) >= len(recording):
         raise ValueError(f"{path} has frame {max(found) + 1}, but {recording.path} has only {len(recording)}")
-    return {index: list(filter(keeps, each)) for index, each in found.items()}
+    return found
 
 
 def _sensors(recording: Recording, settings: NodeSettings, depth_topic: str | None) -> BagSensors | None:

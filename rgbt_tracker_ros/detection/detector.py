@@ -1,5 +1,6 @@
 """Running a detector on frames: in step with them, or beside them."""
 
+from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
@@ -17,7 +18,10 @@ _EARLY = 0.95  # A frame that comes a little before the detector is due will do.
 
 
 class Detector(Protocol):
+    """problem: why it may be finding too little, or empty."""
+
     camera: str
+    problem: str
 
     def __call__(self, pixels: np.ndarray, time: float) -> list[Detection]:
         """In the pixels of that camera's image. `time` is in seconds."""
@@ -31,7 +35,7 @@ def create_detector(name: str, cameras: Sequence[str], device: str, settings: De
     if name == "warm":
         if settings.wanted - {"warm"}:
             raise ValueError(f"detection.classes is {settings.classes}, but the detector warm tells no classes apart")
-        return WarmDetector()
+        return WarmDetector(settings.black_hot)
     from rgbt_tracker_ros.detection.model import ModelDetector  # It imports torch.
 
     return ModelDetector(name, camera, device, settings)
@@ -45,23 +49,35 @@ def in_reference(frame: Frame, camera: str, detections: Sequence[Detection]) -> 
 
 
 class PacedDetector:
-    """Runs a detector at the rate that `settings` allow, by the frames' stamps, and keeps what they ask for."""
+    """Runs a detector at the rate that `settings` allow, by the frames' stamps."""
 
     def __init__(self, detector: Detector, settings: DetectionSettings) -> None:
         self.camera, self._detector, self._settings = detector.camera, detector, settings
-        self._last = -np.inf
+        self._last, self._has_image = -np.inf, Counter[bool]()
+
+    def problems(self, unaligned: str) -> dict[str, str]:
+        """Since the last call. `unaligned` is why a camera is not in use, if it is known."""
+        counts, self._has_image = self._has_image, Counter()
+        cause = f"it looks through the {self.camera} camera, but {unaligned or 'that sends no usable image'}"
+        problem = f"the detector is blind: {cause}" if counts[False] > counts[True] else self._detector.problem
+        return {"detector blind": problem} if problem else {}
 
     def is_due(self, frame: Frame) -> bool:
-        time = frame.stamp(self.camera)
+        """Ask it once of each frame."""
+        time = None if frame.image(self.camera) is None else frame.stamp(self.camera)
+        self._has_image[time is not None] += 1
         return time is not None and not 0 <= time - self._last < _EARLY / self._settings.rate
 
     def __call__(self, frame: Frame) -> list[Detection] | None:
         """In the reference camera's pixels. None if it did not run."""
+        return self.run(frame) if self.is_due(frame) else None
+
+    def run(self, frame: Frame) -> list[Detection]:
+        """On a frame that is due."""
         image, time = frame.image(self.camera), frame.stamp(self.camera)
-        if image is None or time is None or not self.is_due(frame):
-            return None
+        assert image is not None and time is not None
         self._last = time
-        return list(filter(self._settings.keeps, in_reference(frame, self.camera, self._detector(image, time))))
+        return in_reference(frame, self.camera, self._detector(image, time))
 
 
 class BackgroundDetector:
@@ -72,8 +88,8 @@ class BackgroundDetector:
         self._running: tuple[Frame, Future] | None = None
 
     def offer(self, frame: Frame) -> None:
-        if not self._running and self._detector.is_due(frame):
-            self._running = frame, self._thread.submit(self._detector, frame)
+        if self._detector.is_due(frame) and not self._running:
+            self._running = frame, self._thread.submit(self._detector.run, frame)
 
     def collect(self) -> tuple[Frame, list[Detection]] | None:
         """A frame and its detections, if those are ready. It raises what the detector did."""

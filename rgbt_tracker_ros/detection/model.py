@@ -27,6 +27,8 @@ _RESNET_NAMES = {
 
 
 class ModelDetector:
+    problem = ""
+
     def __init__(self, name: str | Path, camera: str, device: str, settings: DetectionSettings, side: int = 0) -> None:
         """A model that takes images of any size gets them with their shorter `side` at this, if it is given."""
         self.camera, self._device = camera, device

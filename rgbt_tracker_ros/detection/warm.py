@@ -21,6 +21,9 @@ _SLACK = np.ones((3, 3), np.uint8)  # for what the camera's measured motion miss
 _STANDING, _MOVING = 4.0, {1: 2.5, -1: 5.0}
 _SCENE_SHARE = 0.25  # Of the whole scene's spread. It counts as clutter against one that stands.
 _LEAST_SCORE, _LEAST_SIDE, _LONGEST, _PART = 0.3, 4.0, 6.0, 0.6
+_CHECK_SECONDS, _CHECKS, _POLARITY_ODDS, _POLARITY_MARGIN = 0.5, 10, 1.25, 0.25
+
+_Scored = tuple[float, Box, int]  # A score, a box, and 1 for a warm thing or -1 for a cold one.
 
 
 class _Past(NamedTuple):
@@ -30,30 +33,32 @@ class _Past(NamedTuple):
 
 
 class WarmDetector:
-    """Give it a camera's images in turn. It expects white-hot ones."""
+    """Give it a camera's images in turn.
+
+    problem: that the images seem to have the other polarity, in which it finds next to nothing; or empty.
+    """
 
     camera = "thermal"
 
-    def __init__(self) -> None:
+    def __init__(self, black_hot: bool = False) -> None:
+        self._black_hot, self.problem = black_hot, ""
         self._past: deque[_Past] = deque(maxlen=32)
+        self._merits: deque[tuple[float, float]] = deque(maxlen=_CHECKS)  # of the images as they are, and inverted
+        self._checked = -math.inf
 
     def __call__(self, pixels: np.ndarray, time: float) -> list[Detection]:
         """`time` is in seconds. The boxes are in the image's own pixels."""
         picture, top = picture_rows(pixels)
         step = math.ceil(picture.shape[1] / _WIDEST)
-        image = _finite(picture)
+        image = -_finite(picture) if self._black_hot else _finite(picture)
         image = cv2.resize(image, None, None, 1 / step, 1 / step, cv2.INTER_AREA) if step > 1 else image
         if min(image.shape) < 16:
             return []
-        noise, spread = blobs.noise_of(image), float(image[::4, ::4].std())
-        found = [(blobs.outline(image, seed), 1) for seed in blobs.seeds(image, noise, _SEEDS)]
         changes = self._changes(image, time)
-        for sign, change in changes.items():
-            found += [(blobs.outline(image, seed, sign), sign) for seed in blobs.seeds(change, noise, _SEEDS // 2)]
-
-        scored = [
-            (_score(blob, sign, changes.get(sign), noise, spread), blob.box, sign) for blob, sign in found if blob
-        ]
+        scored = _scored(image, changes)
+        if changes and not 0 <= time - self._checked < _CHECK_SECONDS:
+            self._checked = time
+            self._check_polarity(scored, _scored(-image, {1: changes[-1]}))
         # A camera's sharpening leaves a cold halo around each warm thing.
         warm = [box for score, box, sign in scored if sign > 0 and score > _LEAST_SCORE]
         kept = [(score, box) for score, box, sign in scored if sign > 0 or not any(map(_grown(box).intersection, warm))]
@@ -63,6 +68,16 @@ class WarmDetector:
             )
             for score, box in _distinct(kept)
         ]
+
+    def _check_polarity(self, scored: list[_Scored], inverted: list[_Scored]) -> None:
+        """Sunlit ground can be warmer than the people on it, so this is too unsure to act on."""
+        self._merits.append((_merit(scored), _merit(inverted)))
+        own, other = np.mean(self._merits, 0).tolist()
+        shade, polarity = ("bright", "white-hot") if self._black_hot else ("dark", "black-hot")
+        self.problem = (len(self._merits) > 1 and other > _POLARITY_ODDS * own + _POLARITY_MARGIN) * (
+            f"the detector warm is blind to most of what stands out, which is {shade}: "
+            f"if the camera is {polarity}, set detection.black_hot to {str(not self._black_hot).lower()}"
+        )
 
     def _changes(self, image: np.ndarray, time: float) -> dict[int, np.ndarray]:
         """By sign, how much warmer or colder each pixel is than anything that was near it a moment ago."""
@@ -79,6 +94,20 @@ class WarmDetector:
         warped = _warped(then, _camera_motion(usable[0].small, now.small), image)
         warmest, coldest = cv2.dilate(cv2.max(then, warped), _SLACK), cv2.erode(cv2.min(then, warped), _SLACK)
         return {1: (image - warmest).clip(0), -1: (coldest - image).clip(0)}
+
+
+def _scored(image: np.ndarray, changes: dict[int, np.ndarray]) -> list[_Scored]:
+    noise, spread = blobs.noise_of(image), float(image[::4, ::4].std())
+    found = [(blobs.outline(image, seed), 1) for seed in blobs.seeds(image, noise, _SEEDS)]
+    for sign, change in changes.items():
+        found += [(blobs.outline(image, seed, sign), sign) for seed in blobs.seeds(change, noise, _SEEDS // 2)]
+    return [(_score(blob, sign, changes.get(sign), noise, spread), blob.box, sign) for blob, sign in found if blob]
+
+
+def _merit(scored: list[_Scored]) -> float:
+    """How much that is warm stands out. A speck counts for less, as either polarity has many."""
+    warm = _distinct([(score, box) for score, box, sign in scored if sign > 0])
+    return sum((score - _LEAST_SCORE) * math.log2(2 + box.area) for score, box in warm)
 
 
 def _score(blob: blobs.Blob, sign: int, change: np.ndarray | None, noise: float, spread: float) -> float:

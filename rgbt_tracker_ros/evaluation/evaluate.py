@@ -22,7 +22,7 @@ from rgbt_tracker_ros.evaluation.runner.outcome import Failure, Outcome
 from rgbt_tracker_ros.evaluation.runner.output_folder import OutputFolder
 from rgbt_tracker_ros.evaluation.runner.result_files import write_results
 from rgbt_tracker_ros.evaluation.runner.task import Task
-from rgbt_tracker_ros.evaluation.runner.trackers import Live, ResultFiles, ScoredTracker
+from rgbt_tracker_ros.evaluation.runner.trackers import Live, ResultFiles, ScoredTracker, check_names
 from rgbt_tracker_ros.evaluation.runner.workers import perform_all
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
 from rgbt_tracker_ros.schema import Settings
@@ -128,12 +128,7 @@ def _perform(
 
 
 def _setup(options: SourceOptions, trackers: Sequence[ScoredTracker], protocol: Protocol) -> dict[str, Any]:
-    names = [tracker.name for tracker in trackers]
-    for name in names:
-        if name in ("", ".", "..") or "/" in name:
-            raise ValueError(f"{name!r} cannot be a tracker's name, which becomes a folder's")
-        if [other.lower() for other in names].count(name.lower()) > 1:
-            raise ValueError(f"two trackers are named {name}: give result files a name as NAME=DIR")
+    check_names(trackers)
     source: dict[str, Any] = {}
     for field in fields(options):
         value = getattr(options, field.name)

@@ -75,6 +75,11 @@ class BasePipeline(ABC):
         """Remember the pair without decoding it, unless it is the one on which a target starts."""
         return self._receive(pair, lambda _: None)
 
+    @property
+    def chosen_by(self) -> str:
+        """Whether the "user" gave or selected the target, or the "rule" of `targets.select`."""
+        return "user"
+
     def select_at(self, x: float, y: float) -> bool:
         """Whether a click there has chosen among targets."""
         return False

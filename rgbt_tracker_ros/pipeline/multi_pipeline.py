@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from rgbt_tracker_ros.detection.detector import in_reference
+from rgbt_tracker_ros.detection.silence import Silence
+from rgbt_tracker_ros.detection.tally import DetectionTally
 from rgbt_tracker_ros.pipeline.base_pipeline import BasePipeline, usable
 from rgbt_tracker_ros.pipeline.output import Output
 from rgbt_tracker_ros.pipeline.selection import Selection
@@ -26,6 +28,7 @@ class MultiPipeline(BasePipeline):
     """It runs from the first frame, with or without a target. Call `catch_up` once each output has been published.
 
     detector: gives a frame's detections in time for its output, or None where it did not run.
+    tally: counts them, and the late ones.
     """
 
     tracker: MultiTracker
@@ -33,6 +36,8 @@ class MultiPipeline(BasePipeline):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self.detector: Callable[[Frame], Sequence[Detection] | None] = lambda _: None
+        self.tally, self._silence = DetectionTally(), Silence()
+        self.tracker.unused = self.tally.unused
         self._restart()
 
     def reset(self) -> None:
@@ -45,7 +50,11 @@ class MultiPipeline(BasePipeline):
     def select(self, target_id: int) -> None:
         """See `Selection.choose`."""
         self._selection.choose(self.tracker.targets, target_id)
-        self.tracker.selected = target_id
+        self.tracker.selected, self.tracker.vouched = target_id, self._selection.by_hand
+
+    @property
+    def chosen_by(self) -> str:
+        return "user" if self._selection.by_hand else "rule"
 
     def select_at(self, x: float, y: float) -> bool:
         """The smallest target whose box holds this point."""
@@ -63,16 +72,18 @@ class MultiPipeline(BasePipeline):
             frame = self.framer.frame(pairs[0], self.latest.box)
             if camera != frame.reference and self.framer.unaligned:
                 raise ValueError(f"they are in the {camera} camera's pixels, and {self.framer.unaligned}")
-            self.correct(frame, in_reference(frame, camera, detections))
+            self.correct(frame, in_reference(frame, camera, self._heard(detections, camera, self._history.pairs[-1])))
 
     def correct(self, frame: Frame, detections: Sequence[Detection]) -> None:
         """Take the detections of this frame, which may be long past."""
+        detections = self.tally.keep(detections, self.settings.detection)
         if not self.latest or not frame.images(self.tracker.cameras):
+            self.tally.unused["no_image"] += len(detections)
             return
         strangers = self.tracker.correct(frame, detections)
         if strangers and not self._carrier:  # Otherwise they wait for the detector's next run.
             self._carrier = Carrier(frame, self.tracker.cameras, strangers[:_MOST_CARRIED])
-            self.tracker.left_out += len(strangers[max(_MOST_CARRIED, self.settings.targets.max) :])
+            self.tally.unused["left_out"] += len(strangers[max(_MOST_CARRIED, self.settings.targets.max) :])
 
     def catch_up(self) -> None:
         """Do one frame's share of the work on late detections, so that no box waits for all of it."""
@@ -126,7 +137,18 @@ class MultiPipeline(BasePipeline):
             self.tracker.reset()
         if pair.went_back:
             self._carrier = None
-        return self._output_of(pair, captures, frame, self.tracker.update(frame, self.detector(frame)))
+        return self._output_of(pair, captures, frame, self.tracker.update(frame, self._detections(pair, frame)))
+
+    def _detections(self, pair: Pair, frame: Frame) -> Sequence[Detection] | None:
+        if (found := self.detector(frame)) is None:
+            return [] if self._silence.is_overdue(pair.lead.seconds) else None
+        found = self._heard(found, frame.reference, pair) if self.settings.detector == "topic" else found
+        return self.tally.keep(found, self.settings.detection)
+
+    def _heard(self, detections: Sequence[Detection], camera: str, newest: Pair) -> list[Detection]:
+        """Another program's detections in that camera's image, which have come now."""
+        self._silence.heard(newest.lead.seconds)
+        return self.settings.detection.translated(detections, self.framer.sizes.get(camera, self._grid))
 
     def _output_of(self, pair: Pair, captures: list[Capture], frame: Frame, targets: list[TargetResult]) -> Output:
         self._selection.update(targets, self.settings.targets, self._grid)

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
+from rgbt_tracker_ros.detection.detector import PacedDetector
 from rgbt_tracker_ros.pipeline.diagnostics import Diagnostics
 from rgbt_tracker_ros.pipeline.loading import pipeline_for
 from rgbt_tracker_ros.pipeline.multi_pipeline import MultiPipeline
@@ -70,15 +71,18 @@ def track_images(
             pipeline.detector = detect if callable(detect) else partial(_listed, detect, index)
         output = pipeline.process(pair)
         if output and positioning:
-            output = dataclasses.replace(output, positions=positioning.locate(output).positions)
+            located = positioning.locate(output)
+            output = dataclasses.replace(output, positions=located.positions, measured=located.measured)
             problems.update(re.sub(r"\d+\.\d+", "some", each) for each in positioning.problems.values())
         yield output
     for problem, count in problems.most_common(3):
         _LOG.warning("warning: on %d frames, %s", count, problem)
-    if isinstance(tracker, MultiTracker) and tracker.left_out:
-        _LOG.warning(
-            "warning: %d detections were left out, as targets.max is %d", tracker.left_out, settings.targets.max
-        )
+    if isinstance(pipeline, MultiPipeline) and detect is not None:
+        tally = pipeline.tally
+        harmful = tally.unused["left_out"] or tally.unused.total() >= tally.received
+        _LOG.log(logging.WARNING if harmful else logging.INFO, "%s%s", "warning: " * bool(harmful), tally)
+        for problem in detect.problems(pipeline.framer.unaligned).values() if isinstance(detect, PacedDetector) else ():
+            _LOG.warning("warning: %s", problem)
     for kind, problem in (health.report(last_arrival).problems if health else {}).items():
         if not kind.endswith("missing"):  # the remedy is for a live camera
             _LOG.warning("warning: %s", problem)

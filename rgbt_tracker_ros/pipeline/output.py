@@ -17,6 +17,7 @@ class Output:
     stamp: nanoseconds on the reference camera's clock; the header stamp of `capture`, the image used.
     result: the selected target's. Among many, its id is 0 until one is selected. targets: all that are remembered.
     shift: the `Framer`'s, which the frame's alignment includes. positions: by id, once they are known.
+    measured: the ids whose positions are not predictions.
     The result's response is empty where the tracker made none: on a target's first frame, and with no image.
     """
 
@@ -27,6 +28,7 @@ class Output:
     targets: tuple[TargetResult, ...]
     shift: tuple[float, float]
     positions: Mapping[int, Position] = field(default_factory=dict)
+    measured: frozenset[int] = frozenset()
 
     @property
     def chosen(self) -> TargetResult | None:

@@ -17,13 +17,14 @@ class Positioning:
     def __init__(self, pipeline: BasePipeline, sensors: Sensors) -> None:
         self._pipeline, self._sensors, self._alignment_problem = pipeline, sensors, ""
         self._aligned_for = 0  # a target's id
+        self._doubt = ""  # of the selected target's range
         self._locator = Locator(self._settings.position, sensors, self._settings.reference, pipeline.framer.sizes)
         if self._settings.position.frame:
             pipeline.scenery_shift = self._locator.scenery_shift
 
     @property
     def problems(self) -> dict[str, str]:
-        found = {"unaligned": self._alignment_problem, "position": self._locator.problem}
+        found = {"unaligned": self._alignment_problem, "position": self._locator.problem or self._doubt}
         return {kind: problem for kind, problem in found.items() if problem}
 
     def align(self) -> None:
@@ -45,9 +46,10 @@ class Positioning:
         """Give it each output in turn."""
         settings, locator = self._settings, self._locator
         if settings.position.source == "none":
-            return Located("", {}, {})
+            return Located("")
         locator.settings, locator.aligned_at = settings.position, settings.target_distance
         located = locator.locate(output.stamp, output.frame, output.shift, output.targets)
+        self._doubt = located.doubts.get(output.result.id, "")
         depth = located.depths.get(output.result.id, 0.0)
         # Any other alignment is exact at a distance that is not known.
         if depth > 0 and (settings.aligns_by_tf or settings.position.baseline):

@@ -8,6 +8,7 @@ import sys
 from typing import Any
 
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
+from rgbt_tracker_ros.position.following import FollowerSettings
 from rgbt_tracker_ros.schema import Rule
 
 _INTRODUCTION = """\
@@ -38,12 +39,16 @@ _SECTIONS = {
 def reference_page() -> str:
     rows: dict[str, list[str]] = {group: [] for group in _SECTIONS}
     for name, default, rule in NodeSettings().entries():
-        cells = (f"`{name}`", f"`{json.dumps(default)}`", _values(default, rule), "yes" * rule.live, rule.description)
-        row = "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
-        rows.setdefault(name.rpartition(".")[0].partition(".")[0], []).append(row)
+        rows.setdefault(name.rpartition(".")[0].partition(".")[0], []).append(_row(name, default, rule))
+    rows["The example follower, a node of its own"] = [_row(*entry) for entry in FollowerSettings().entries()]
     head = "| Name | Default | Values | Live | Meaning |\n|---|---|---|---|---|"
     tables = ("\n".join([f"## {_SECTIONS.get(group, group)}\n", head, *lines, ""]) for group, lines in rows.items())
     return "\n".join([_INTRODUCTION, *tables])
+
+
+def _row(name: str, default: Any, rule: Rule) -> str:
+    cells = (f"`{name}`", f"`{json.dumps(default)}`", _values(default, rule), "yes" * rule.live, rule.description)
+    return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
 
 
 def _values(default: Any, rule: Rule) -> str:

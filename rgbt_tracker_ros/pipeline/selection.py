@@ -16,7 +16,7 @@ class Selection:
 
     def __init__(self) -> None:
         self.target: TargetResult | None = None
-        self._by_hand = False
+        self.by_hand = False
 
     def choose(self, targets: Sequence[TargetResult], target_id: int) -> None:
         """By hand. An id of 0 or less hands the choice back to the rule."""
@@ -24,7 +24,7 @@ class Selection:
         if not chosen and target_id > 0:
             ids = ", ".join(str(each.id) for each in targets) or "none"
             raise ValueError(f"there is no target {target_id}; the present ones are {ids}")
-        self.target, self._by_hand = chosen, bool(chosen)
+        self.target, self.by_hand = chosen, bool(chosen)
 
     def update(self, targets: Sequence[TargetResult], settings: TargetSettings, size: Size) -> None:
         last = self.target
@@ -32,7 +32,7 @@ class Selection:
             self.target = same
         elif last and last.state is not TrackState.LOST:  # Whoever follows it must hear of its end first.
             self.target = last.lost()
-        elif not last or (settings.select_again and not self._by_hand):
+        elif not last or (settings.select_again and not self.by_hand):
             costs = {
                 "first": lambda each: each.id,
                 "largest": lambda each: -each.box.area,

@@ -13,7 +13,7 @@ from rgbt_tracker_ros.files import read_yaml
 from rgbt_tracker_ros.pipeline.migration import migrated
 from rgbt_tracker_ros.position.settings import PositionSettings
 from rgbt_tracker_ros.rig.pairs import SyncSettings
-from rgbt_tracker_ros.schema import Settings, flatten, setting
+from rgbt_tracker_ros.schema import NodeParameters, Settings, flatten, setting
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.frame import CAMERAS
 from rgbt_tracker_ros.tracking.multi.settings import TargetSettings
@@ -21,7 +21,6 @@ from rgbt_tracker_ros.tracking.registry import TRACKERS, TrackerSettings
 from rgbt_tracker_ros.tracking.runner import RUNTIMES
 
 _TRANSPORTS = ("raw", "compressed")
-_ROS_OWN = ("use_sim_time", "start_type_description_service", "qos_overrides")
 
 
 @dataclass(frozen=True)
@@ -116,7 +115,7 @@ class QosSettings(Settings):
 
 
 @dataclass(frozen=True)
-class NodeSettings(PipelineSettings, TrackerSettings):
+class NodeSettings(PipelineSettings, TrackerSettings, NodeParameters):
     device: str = setting("auto", "auto, cpu, cuda or cuda:N")
     runtime: str = setting(
         "auto", "auto is ONNX Runtime on a CPU and a graph on CUDA; torch compiles nothing", choices=RUNTIMES
@@ -142,19 +141,14 @@ class NodeSettings(PipelineSettings, TrackerSettings):
     qos: QosSettings = field(default_factory=QosSettings)
 
     def with_parameters(self, parameters: Mapping[str, Any]) -> "NodeSettings":
-        """A copy with ROS parameters applied, less ROS's own. An empty one takes its default; a box may be text."""
-        defaults = NodeSettings().values()
-        changes = {
-            name: defaults.get(name) if value is None else value
-            for name, value in migrated(flatten(parameters)).items()
-            if name.partition(".")[0] not in _ROS_OWN
-        }
+        """Those of an earlier release are read too, and a box may be text."""
+        changes = migrated(flatten(parameters))
         if isinstance(text := changes.get("initial_box"), str):
             try:
                 changes["initial_box"] = [float(each) for each in re.findall(r"[^][(),;\s]+", text)]
             except ValueError:
                 raise ValueError(f"initial_box must be x,y,width,height, not {text!r}") from None
-        return self.updated(changes)
+        return super().with_parameters(changes)
 
 
 def read_parameters(path: str | Path) -> dict[str, Any]:

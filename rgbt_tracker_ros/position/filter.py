@@ -14,7 +14,7 @@ _FRESH_SHARE = 0.35
 _SWERVES = np.array([0.0, 0.15, 0.15, 1.0])
 _MODES = len(_SWERVES)
 _MODE_SECONDS = 20.0
-_FIRST_SPEED = 1.5  # Seconds of acceleration: the deviation of a new target's speed, or of one that sets off.
+FIRST_SPEED = 1.5  # Seconds of acceleration: the deviation of a new target's speed, or of one that sets off.
 _OUTLIER = 4.0  # deviations
 _UNKNOWN = 10.0  # The deviation of no range at all, in ranges.
 _PLACE, _SPEED = np.s_[:3], np.s_[3:]
@@ -46,7 +46,7 @@ class Sighting(NamedTuple):
 
 class PositionFilter:
     def __init__(self, sighting: Sighting, measured: Range, acceleration: float) -> None:
-        self._lasting, covariance = _errors(sighting, measured), (_FIRST_SPEED * acceleration) ** 2 * np.eye(6)
+        self._lasting, covariance = _errors(sighting, measured), (FIRST_SPEED * acceleration) ** 2 * np.eye(6)
         self._range, covariance[_PLACE, _PLACE] = measured, _FRESH_SHARE**2 * self._lasting
         mean = np.concatenate([sighting.origin + measured.metres * sighting.axes[:, 2], np.zeros(3)])
         self._means, self._covariances, self._odds = (
@@ -71,7 +71,7 @@ class PositionFilter:
         flows = (kept * np.eye(_MODES) + (1 - kept) / _MODES) * self._odds
         self._odds = flows.sum(1)
         means, covariances = self._mixed(flows / self._odds[:, None])
-        setting_off = (_FIRST_SPEED * acceleration) ** 2 * flows[:, 0] / self._odds
+        setting_off = (FIRST_SPEED * acceleration) ** 2 * flows[:, 0] / self._odds
         covariances[:, _SPEED, _SPEED] += (setting_off + (_SWERVES * acceleration) ** 2 * interval)[
             :, None, None
         ] * np.eye(3)

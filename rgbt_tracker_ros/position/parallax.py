@@ -28,14 +28,19 @@ class Stereo(NamedTuple):
     gain: np.ndarray
 
 
+def is_stereo(frame: Frame) -> bool:
+    """Whether both cameras show one moment."""
+    return len(frame.images()) == 2 and abs((frame.rgb_stamp or 0) - (frame.thermal_stamp or 0)) <= 0.02
+
+
 def from_parallax(view: View, box: Box, frame: Frame, stereo: Stereo, expected: Range | None) -> Range | None:
     """The target's edges, which both cameras share, are sought along the baseline.
 
     The trackers' own boxes would not do: each camera learns the first box as it lies, right or wrong.
     """
-    images = frame.images()
-    if len(images) < 2 or abs((frame.rgb_stamp or 0) - (frame.thermal_stamp or 0)) > 0.02:
+    if not is_stereo(frame):
         return None
+    images = frame.images()
     own, other = images.pop(frame.reference), images.popitem()[1]
     length = float(np.linalg.norm(stereo.gain))
     step = max(

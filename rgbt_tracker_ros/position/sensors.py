@@ -1,5 +1,7 @@
 """What the robot says of its cameras beside their images. The node hears it on topics, and `track` reads a bag."""
 
+import struct
+from types import SimpleNamespace
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -12,6 +14,7 @@ from rgbt_tracker_ros.rig.pairs import nanoseconds, stamp_of
 
 DEPTH_LEAD = nanoseconds(0.02)  # A depth image this much newer than a frame is still of its moment.
 _METRES_PER_UNIT = {"16uc1": 0.001, "mono16": 0.001, "32fc1": 1.0}
+_SETTINGS = struct.Struct("<iff")
 
 
 class DepthImage(NamedTuple):
@@ -23,10 +26,29 @@ class DepthImage(NamedTuple):
 
     @classmethod
     def from_message(cls, message: Any) -> "DepthImage":
-        if (unit := _METRES_PER_UNIT.get(getattr(message, "encoding", "").lower())) is None:
-            kind = getattr(message, "encoding", "compressed")[:40]
-            raise ValueError(f"the depth image is {kind}, not 16UC1 in millimetres or 32FC1 in metres")
-        return cls(stamp_of(message), decoding.decode(message, "thermal"), unit)
+        """Of an Image, or of a CompressedImage from the transport compressedDepth."""
+        encoding = (message.format.partition(";")[0] if hasattr(message, "format") else message.encoding).strip()
+        if (unit := _METRES_PER_UNIT.get(encoding.lower())) is None:
+            raise ValueError(f"the depth image is {encoding[:40]!r}, not 16UC1 in millimetres or 32FC1 in metres")
+        if "compresseddepth" in getattr(message, "format", "").lower():
+            return cls(stamp_of(message), _unpacked(message, unit), unit)
+        values = decoding.decode(message, "thermal")
+        if values.itemsize == 1:
+            raise ValueError("the depth image is compressed to 8 bits: use compressedDepth, or raw images")
+        return cls(stamp_of(message), values, unit)
+
+
+def _unpacked(message: Any, unit: float) -> np.ndarray:
+    """Twelve bytes, then a 16-bit PNG. It holds millimetres, or for metres the A / depth + B that those bytes give."""
+    if "rvl" in message.format.lower():
+        raise ValueError("the depth image is compressed by RVL: set compressedDepth's format to png, or republish it")
+    data = bytes(message.data)
+    values = decoding.decode(SimpleNamespace(format="png", data=data[_SETTINGS.size :]), "thermal")
+    if unit != 1:
+        return values
+    _, scale, offset = _SETTINGS.unpack_from(data)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(values > 0, scale / (values.astype(np.float32) - offset), 0)
 
 
 class Sensors(Protocol):

@@ -14,7 +14,7 @@ class ImageSource(NamedTuple):
 
 def sibling_topic(image_topic: str) -> str:
     """Where image_transport looks for an image topic's CameraInfo."""
-    return image_topic.removesuffix("/compressed").rpartition("/")[0] + "/camera_info"
+    return re.sub("/compressed(Depth)?$", "", image_topic).rpartition("/")[0] + "/camera_info"
 
 
 def is_rectified(image_topic: str) -> bool:

@@ -20,6 +20,7 @@ from rgbt_tracker_ros.ros.io.image_inputs import Cameras, now
 from rgbt_tracker_ros.ros.io.outputs import Outputs
 from rgbt_tracker_ros.ros.io.position_outputs import PositionOutputs
 from rgbt_tracker_ros.ros.io.sensor_inputs import SensorInputs
+from rgbt_tracker_ros.ros.io.subscriptions import wrong_types
 from rgbt_tracker_ros.ros.io.target_inputs import Targets
 from rgbt_tracker_ros.ros.log import Log
 from rgbt_tracker_ros.tracking.box import Box
@@ -145,7 +146,7 @@ class ActiveNode:
             stamp = header.stamp.sec * NANOSECONDS + header.stamp.nanosec
             age_ms = (self._node.get_clock().now().nanoseconds - stamp) / 1e6
             figures = {"latency_ms": latency_ms, "age_ms": age_ms, "dropped": self._counts["dropped"]}
-            self._outputs.status(header, output, figures)
+            self._outputs.status(header, output, figures | {"chosen_by": self._pipeline.chosen_by})
 
     def _header(self, stamp: int) -> Header:
         reference, seen = self._settings.reference, self._cameras.sources
@@ -172,7 +173,7 @@ class ActiveNode:
             problems[f"{camera} silent"] += f": {self._cameras.why_silent(camera)}"
         if self._detections:
             problems, figures = problems | self._detections.problems(), figures | self._detections.figures()
-        problems |= self._positions.positioning.problems
+        problems |= self._positions.positioning.problems | wrong_types(self._node)
         # CameraInfo is optional, so its absence is a problem only for someone who waits for the bearing.
         no_bearing = self._positions.why_no_bearing()
         if no_bearing and (self._outputs.wanted("bearing") or self._sensors.has_heard(self._settings.reference)):

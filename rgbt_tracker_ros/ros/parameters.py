@@ -1,29 +1,31 @@
-"""`NodeSettings` as ROS parameters."""
+"""A node's settings as ROS parameters."""
 
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
+from rclpy.lifecycle import LifecycleNode
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from rgbt_tracker_ros.pipeline.settings import NodeSettings
-from rgbt_tracker_ros.schema import Rule
+from rgbt_tracker_ros.schema import NodeParameters, Rule
+
+SettingsT = TypeVar("SettingsT", bound=NodeParameters)
 
 
-class Parameters:
+class Parameters(Generic[SettingsT]):
     """Declares every setting on a node, and keeps `settings` in step.
 
     An unknown or bad override raises ValueError. While `frozen`, only live settings may change.
     """
 
-    def __init__(self, node: Node, defaults: NodeSettings, on_change: Callable[[NodeSettings], None]) -> None:
+    def __init__(self, node: Node, defaults: SettingsT, on_change: Callable[[SettingsT], None]) -> None:
         # The public way to see undeclared overrides, having rclpy declare them all, fails on an empty list.
         given = {name: _plain(each.value) for name, each in node._parameter_overrides.items()}
         self.settings = defaults.with_parameters(given)
         self.frozen = False
-        self._on_change = on_change
+        self._on_change, self._managed = on_change, isinstance(node, LifecycleNode)
         self._rules = {name: rule for name, _, rule in defaults.entries()}
         for name, value, rule in self.settings.entries():
             declared = [float(each) for each in value] if isinstance(value, tuple) else value
@@ -39,7 +41,8 @@ class Parameters:
         before, after = self.settings.values(), settings.values()
         for name in changes:
             if self.frozen and not self._rules[name].live and before[name] != after[name]:
-                reason = f"{name} cannot change while the node is configured: restart it, or deactivate and clean up"
+                remedy = ", or deactivate and clean up" * self._managed
+                reason = f"{name} cannot change while the node is configured: restart it{remedy}"
                 return SetParametersResult(successful=False, reason=reason)
         if settings != self.settings:
             self.settings = settings

@@ -19,7 +19,7 @@ from rgbt_tracker_ros.pipeline.settings import QosSettings
 from rgbt_tracker_ros.rig.decoding import decode
 from rgbt_tracker_ros.ros.io import messages
 from rgbt_tracker_ros.ros.io.subscriptions import MatchedSubscription
-from rgbt_tracker_ros.ros.program import run
+from rgbt_tracker_ros.ros.program import parser_for, run
 from rgbt_tracker_ros.tracking.box import Box
 
 _HELP = "drag a box around the target; r resets, Esc cancels a drag, q quits"
@@ -75,7 +75,7 @@ def _program(stop: threading.Event) -> None:
 
 
 def main() -> int:
-    return run(_program)
+    return run(_program, parser_for("select_target", __doc__))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Others' weights, from the model hub or a folder: the box network's trunk, and models of transformers."""
 
+import importlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,11 @@ from rgbt_tracker_ros.tracking.step.boxes.trunk import Trunk
 DEFAULT_TRUNK = "timm/mobilenetv3_small_100.lamb_in1k"
 _FILE_NAME = "model.safetensors"
 _NORM_EPSILON = 1e-5
+# Its models' insides change from release to release, and ours reach into them.
+_INSTALL = (
+    "pip install 'transformers>=5.6.2,<5.28', or transformers==5.12.1 beside torch 2.4 or 2.5. "
+    "Some detectors also need timm"
+)
 
 
 def load_trunk(trunk: Trunk, name_or_folder: str = DEFAULT_TRUNK) -> None:
@@ -38,11 +44,15 @@ def pretrained(class_name: str, name_or_folder: str | Path, **options: Any) -> A
     try:
         import transformers
 
+        if not (5, 6) <= tuple(map(int, transformers.__version__.split(".")[:2])) < (5, 28):
+            raise ImportError(f"transformers is {transformers.__version__}")
         transformers.logging.set_verbosity_error()  # Its report on weights alarms users; the callers check them.
-        load = getattr(transformers, class_name).from_pretrained
+        # Under its short name, this class asks for torchvision in most releases, though it can do without.
+        module = ".models.auto.image_processing_auto" * (class_name == "AutoImageProcessor")
+        load = getattr(importlib.import_module(f"transformers{module}"), class_name).from_pretrained
         return _cache_first(partial(load, name, trust_remote_code=False, **options))
     except (ImportError, AttributeError) as error:
-        raise ValueError(f"the model {name} needs: pip install -U timm transformers ({_brief(error)})") from error
+        raise ValueError(f"the model {name} needs a library ({_brief(error)}): {_INSTALL}") from error
     except (OSError, ValueError) as error:
         raise ValueError(f"'{name}' is not a usable model, on the hub or in a folder: {_brief(error)}") from error
 

@@ -9,6 +9,7 @@ from safetensors.torch import load_file, save_file
 from rgbt_tracker_ros import Box, Frame
 from rgbt_tracker_ros.detection.detector import PacedDetector, create_detector
 from rgbt_tracker_ros.detection.settings import DetectionSettings
+from rgbt_tracker_ros.detection.tally import DetectionTally
 from rgbt_tracker_ros.tracking.normalisation import as_picture
 
 
@@ -27,7 +28,7 @@ def test_it_finds_a_person_in_either_camera_and_keeps_only_that_class(detr_folde
         first, second = (
             Frame(rgb, thermal, np.diag([1.6, 1.6, 1]), rgb_stamp=time, thermal_stamp=time) for time in (0.0, 0.03)
         )
-        found = detector(first)
+        found = DetectionTally().keep(detector(first), settings)
         assert {each.label for each in found} == {"person"}  # and not her tie
         assert max(found, key=lambda each: each.score).box.iou(Box(160, 95, 128, 145)) > 0.6
         assert detector(second) is None
@@ -49,6 +50,7 @@ def test_a_folders_boxes_are_in_the_images_pixels_and_filtered_by_class(folder):
     for classes, count in (("person", 3), ("cat", 0)):
         settings = DetectionSettings(classes=classes)
         found = PacedDetector(create_detector(str(folder), ("thermal",), "cpu", settings), settings)(frame)
+        found = DetectionTally().keep(found, settings)
         assert [each.box.iou(Box(40, 30, 80, 60)) > 0.9 for each in found] == [True] * count
 
 

@@ -56,3 +56,15 @@ def test_real_animals(shared_data, name, index, point):
     detector = WarmDetector()
     (found,) = [sure(detector(cv2.imread(str(paths[i]), cv2.IMREAD_UNCHANGED), i / 9)) for i in range(index + 1)][-1]
     assert found.intersection(Box.from_centre(*point, 1, 1))
+
+
+@pytest.mark.parametrize("black_hot", [False, True])
+@pytest.mark.parametrize("inverted", [False, True])
+def test_it_works_with_the_cameras_polarity_and_says_that_it_is_blind_with_the_other(black_hot, inverted):
+    detector, box = WarmDetector(black_hot), Box(200, 60, 10, 26)
+    for index in range(10):
+        pixels = image(index, box, 150)
+        found = sure(detector(~pixels if inverted else pixels, index / 10))
+    right = black_hot == inverted
+    assert [each.iou(box) > 0.7 for each in found] == [True] * right
+    assert detector.problem == "" if right else f"black_hot to {str(inverted).lower()}" in detector.problem

@@ -147,3 +147,15 @@ def test_memory_does_not_follow_the_images(tmp_path, as_bag):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] - peaks[0] < 0.2 * 360 * 320 * 256
+
+
+def test_the_report_names_the_cameras_says_how_often_it_was_misled_and_keeps_intervals_in_range(tmp_path):
+    for number, speed in enumerate((0, 0, 0, 0, 4)):
+        write_sequence(tmp_path / "data" / str(number), path_of(11, speed))
+    results = evaluate(find_recordings(tmp_path / "data"), [Exact(still=True)], out=tmp_path / "out")
+    (result,) = results.as_json()["results"]
+    # The box is 16 px wide and stays, so its IoU is under 0.1 from frame 4 of the last sequence.
+    assert (result["scores"]["misled"], result["scores"]["sure"]) == pytest.approx((14, 100))
+    assert result["cameras"] == ["rgb+thermal"]
+    for text in (results.as_text(), (tmp_path / "out" / "report.html").read_text()):
+        assert "rgb+thermal" in text and "misled %" in text and "14.0 (0.0 to 52.9)" in text

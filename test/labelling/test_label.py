@@ -1,5 +1,6 @@
 """`label`: with the real SAM 2.1; and its bookkeeping, with a carrier that reads the picture's bright square."""
 
+import csv
 import json
 import subprocess
 import sys
@@ -97,9 +98,43 @@ def test_a_second_box_corrects_its_neighbours_and_keeps_the_users_edits(run, squ
 def test_other_files_and_other_runs_are_not_written_over(run, square, tmp_path, capsys):
     (tmp_path / "labels.csv").write_text("mine")
     assert run(0) == 2 and (tmp_path / "labels.csv").read_text() == "mine"
-    assert run(0, "--overwrite") == 0
+    assert run(0, "--overwrite") == 0 and (tmp_path / "labels.csv.bak").read_text() == "mine"
     assert run(0, "--every", 3) == 2 and "differ in --every" in capsys.readouterr().err
     assert run(3, "--start", 5, "--overwrite") == 2 and "the frames are 5 to 99" in capsys.readouterr().err
+
+
+def with_notes(path, separator):
+    """As a spreadsheet saves it, with two more columns and a comment."""
+    notes = {"frame": ["Note", "_Seen by"], "20": ['blurred; a "hat", 1,5 m', "007"], "40": ["n/a", "=A1"]}
+    origin, *rows = csv.reader(path.read_text().splitlines())
+    with path.open("w", newline="") as file:
+        file.write(f"{origin[0]}\r\n# checked on Monday\r\n")
+        csv.writer(file, delimiter=separator).writerows(row + notes.get(row[0], ["", ""]) for row in rows)
+    return notes
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize("options", [(), ("--overwrite", "--every", 3)])
+def test_the_users_columns_and_comments_outlive_new_boxes(run, square, tmp_path, separator, options):
+    assert run(0) == 0
+    notes = with_notes(path := tmp_path / "labels.csv", separator)
+    assert run(30, *options) == 0
+    _, comment, *rows = csv.reader(path.read_text().splitlines())
+    assert comment == ["# checked on Monday"]
+    assert {row[0]: row[5:] for row in rows if any(row[5:])} == notes
+    assert frames_that_are_right(path) == list(range(0, 100, 3 if options else 10))
+
+
+def test_labels_are_replaced_only_by_a_whole_run_which_resumes(run, square, tmp_path):
+    assert run(0, "--every", 5) == 0
+    before = {path: path.read_bytes() for path in tmp_path.glob("labels*")}
+    square.fatal, square.carried = 50, []
+    assert run(0, "--overwrite") == 130
+    assert {path: path.read_bytes() for path in tmp_path.glob("labels*")} == before
+    square.fatal = None
+    assert run(0, "--overwrite") == 0
+    assert [0, *square.carried] == frames_that_are_right(tmp_path / "labels.csv") == list(range(0, 100, 10))
+    assert sorted(tmp_path.glob("*labels*")) == sorted(before)
 
 
 def test_a_box_is_drawn_in_the_window_on_any_frame(screen, tmp_path):

@@ -40,6 +40,7 @@ def test_an_uncertain_target_is_predicted_and_a_lost_one_has_no_position():
     _, found = outputs([Robot()] * 24, lambda time: [WALKER] if time < 0.6 else [WALKER._replace(x=-5.0)])
     sigmas = [each.positions[1].sigma for each in found if each.state is TrackState.UNCERTAIN]
     assert len(sigmas) > 3 and (np.diff(sigmas) > 0).all()
+    assert [bool(each.measured) for each in found] == [each.state is TrackState.TRACKING for each in found]
     assert (found[-1].state, found[-1].positions) == (TrackState.LOST, {})
 
 

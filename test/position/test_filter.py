@@ -3,7 +3,7 @@ import pytest
 
 from rgbt_tracker_ros.position.bearing import BearingRate
 from rgbt_tracker_ros.position.filter import PositionFilter, Sighting
-from rgbt_tracker_ros.position.following import Limits, command
+from rgbt_tracker_ros.position.following import FollowerSettings, command
 from rgbt_tracker_ros.position.ranges import Range
 
 
@@ -62,7 +62,7 @@ def test_the_bearings_rate_starts_afresh_with_each_target():
 
 
 def test_the_robot_keeps_its_distance_and_its_limits():
-    assert command(20, 0, Limits()) == (1.5, 0)
-    assert command(2, 0, Limits()) == (0, 0)
-    assert command(-5, 1, Limits()) == (0, 1)
-    assert command(5, -1, Limits())[1] < 0
+    assert command(12, 0, FollowerSettings()) == (1.5, 0)
+    assert command(2, 0, FollowerSettings()) == (0, 0)
+    assert command(-5, 1, FollowerSettings()) == (0, 1)
+    assert command(5, -1, FollowerSettings())[1] < 0

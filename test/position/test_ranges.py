@@ -1,12 +1,16 @@
 """Each source against true geometry."""
 
 import math
+import struct
+from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 from rgbt_tracker_ros import Box
+from rgbt_tracker_ros.data.bag_writer import header_of
 from rgbt_tracker_ros.data.synthetic.world import BASELINE, Robot, Thing, World
 from rgbt_tracker_ros.position.depth import from_depth
 from rgbt_tracker_ros.position.parallax import Stereo, from_parallax
@@ -114,3 +118,36 @@ def test_depth_from_a_camera_beside_and_parallax_in_the_generated_world(distance
     parallax = from_parallax(view, box, frame, Stereo(np.eye(3), np.array([BASELINE * view.lens.fx, 0])), None)
     for found in (depth, parallax):
         assert abs(found.metres - math.hypot(distance, 0.1 * distance)) < 2 * found.deviation < 0.1 * distance
+
+
+def packed(values, format, scale=0.0, offset=0.0):
+    data = struct.pack("<iff", 0, scale, offset) + cv2.imencode(".png", values.astype(np.uint16))[1].tobytes()
+    return SimpleNamespace(header=header_of(5, ""), format=format, data=data)
+
+
+@pytest.mark.parametrize(
+    "format", ["16UC1; compressedDepth png", "16UC1; compressedDepth", "32FC1; compressedDepth png"]
+)
+def test_compressed_depth_gives_metres_and_keeps_its_holes(format):
+    metres = np.array([[0.5, 2.0], [np.inf, 7.5]])
+    if format.startswith("16"):
+        message = packed(np.nan_to_num(1000 * metres, posinf=0), format)
+    else:  # The transport's defaults: a quantisation of 100, and at most 10 m.
+        message = packed((10100 / metres - 1009).clip(0), format, 10100.0, -1009.0)
+    image = DepthImage.from_message(message)
+    assert image.values * image.unit == pytest.approx(np.nan_to_num(metres, posinf=0), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("format", "length", "cause"),
+    [
+        ("16UC1; compressedDepth rvl", 99, "RVL"),
+        ("16UC1; compressedDepth png", 7, "corrupt"),
+        ("mono8; png", 99, "not 16UC1"),
+    ],
+)
+def test_depth_that_cannot_be_read_is_named(format, length, cause):
+    message = packed(np.ones((2, 2)), format)
+    message.data = message.data[:length]
+    with pytest.raises(ValueError, match=cause):
+        DepthImage.from_message(message)

@@ -129,3 +129,30 @@ def test_late_and_bad_detections_on_a_topic(rig):
     }
     r.diagnosis("x must be a finite number", lambda: (late(9), r.spin(0.2)))
     r.diagnosis("its own frame is not kept", lambda: (detect(stamp_at(-900), boxes(0)), r.spin(0.2)))
+
+
+def test_detections_in_a_networks_pixels_with_numbers_for_classes(rig):
+    vision = pytest.importorskip("vision_msgs.msg")
+    given = {"detection__classes": "person", "detection__class_names": "person", "detection__input_size": [640, 640]}
+    r, indices = rig(detector="topic", **given, **MANY), itertools.count()
+    publisher = r.publisher(vision.Detection2DArray, "detections")
+
+    def detect(index, class_id):
+        message = vision.Detection2DArray(header=messages.header(stamp_at(index), ""))
+        for box in boxes(index):
+            detection, guess = vision.Detection2D(), vision.ObjectHypothesisWithPose()
+            detection.bbox.center.position.x, detection.bbox.center.position.y = (
+                2 * box.centre[0],
+                2 * box.centre[1] + 80,
+            )
+            detection.bbox.size_x, detection.bbox.size_y = 2.0 * box.width, 2.0 * box.height
+            guess.hypothesis.class_id, guess.hypothesis.score = class_id, 0.9
+            detection.results = [guess]
+            message.detections.append(detection)
+        publisher.publish(message)
+
+    cause = "of another class than detection.classes, such as '2'"
+    r.diagnosis(cause, lambda: (detect(index := next(indices), "2"), step(r, index), r.spin(0.1)))
+    index, selected, targets = until_both_are_tracked(r, indices, lambda index: detect(index, "0"))
+    assert (selected["label"], selected["chosen_by"]) == ("person", "rule")
+    assert min(max(place(each).iou(box) for each in targets) for box in boxes(index)) > 0.7

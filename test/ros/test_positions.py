@@ -1,5 +1,6 @@
 """Positions and the follower, over DDS."""
 
+import cv2
 import numpy as np
 import pytest
 from world_tools import CAMERAS, WALKER, images, info_fields, links, robot_at, stamp_at, true_box
@@ -8,13 +9,12 @@ from world_tools import CAMERAS, WALKER, images, info_fields, links, robot_at, s
 from ros_rig import box_of, values_of
 
 # isort: split
-from diagnostic_msgs.msg import DiagnosticArray
-from geometry_msgs.msg import Point, Pose, PoseStamped, Quaternion, TransformStamped, Twist, Vector3, Vector3Stamped
+from geometry_msgs.msg import PoseStamped, Quaternion, TransformStamped, Vector3, Vector3Stamped
 from nav_msgs.msg import Odometry
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from rgbt_tracker_ros.data.synthetic.world import camera_pose
-from rgbt_tracker_ros.ros.follower import Follower
+from rgbt_tracker_ros.rig.pairs import stamp_of
 from rgbt_tracker_ros.ros.io import messages
 
 GIVEN = {"initial_box": list(true_box(0)), "alignment": "registered"}
@@ -99,22 +99,28 @@ def test_in_a_fixed_frame_a_pose_waits_for_its_transform_and_no_box_does(rig):
     assert values_of(r.got["status"][-1])["state"] == "TRACKING"
 
 
-def test_the_follower_drives_only_while_it_hears_tracking_and_a_fresh_pose(rig):
-    r, twists = rig(autostart=False, connect=False), []
-    r.executor.add_node(follower := Follower(namespace=r.namespace, context=r.context))
-    r.client.create_subscription(Twist, "cmd_vel", twists.append, 10)
-    status, pose = r.publisher(DiagnosticArray, "rgbt_tracker/status"), r.publisher(PoseStamped, "rgbt_tracker/pose")
-
-    def after(state, frame_id="camera"):
-        status.publish(messages.diagnostics(messages.header(0, "camera"), "", b"\0", state, {}))
-        r.spin(0.1)
-        twists.clear()
-        pose.publish(PoseStamped(header=messages.header(0, frame_id), pose=Pose(position=Point(x=-1.0, z=6.0))))
-        r.spin(0.15)
-        return max(((each.linear.x, each.angular.z) for each in twists), default=None)
-
-    speed, turn = r.until(lambda: (found := after("TRACKING")) and any(found) and found)
-    assert speed == 1.5 and turn > 0
-    r.until(lambda: twists[-1] == Twist())
-    assert [after("UNCERTAIN"), after("LOST"), after("TRACKING", "odom")] == [(0, 0)] * 3
-    follower.destroy_node()
+def test_a_controller_hears_only_what_is_tracked_and_measured_and_odometry_has_the_predictions(rig):
+    r = rig(position__source="depth", remap=["depth/image_raw:=depth/image_raw/compressedDepth"], **GIVEN)
+    kinds = {"odometry": Odometry, "pose": PoseStamped, "bearing": Vector3Stamped, "bearing_rate": Vector3Stamped}
+    heard = {name: r.listen(kind, name) for name, kind in kinds.items()}
+    depth = r.publisher(CompressedImage, "depth/image_raw/compressedDepth")
+    send_info(r, "rgb")
+    send_info(r, "depth", "rgb_optical")
+    for index in range(24):
+        if index < 6:
+            data = bytes(12) + cv2.imencode(".png", images(index)["depth"])[1].tobytes()
+            head = messages.header(stamp_at(index), "rgb_optical")
+            depth.publish(CompressedImage(header=head, format="16UC1; compressedDepth png", data=data))
+            r.spin(0.1)
+        for camera in ("rgb", "thermal"):
+            r.send(
+                camera, stamp_at(index), images(index)[camera] if index < 16 else np.roll(images(index)[camera], 160, 1)
+            )
+        r.answer(stamp_at(index), "status")
+    r.spin(0.3)
+    stamps = {name: [stamp_of(each) for each in received] for name, received in heard.items()}
+    tracking = [stamp_of(each) for each in r.got["status"] if each.status[0].message == "TRACKING"]
+    assert stamps["bearing"] == tracking == [stamp_at(index) for index in range(16)]
+    assert stamps["bearing_rate"] == tracking[1:]
+    assert stamps["pose"] == tracking[:9]  # The last depth image serves for 0.25 s.
+    assert len(stamps["odometry"]) > 17

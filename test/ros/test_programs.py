@@ -10,6 +10,9 @@ from pathlib import Path
 import pytest
 import torch
 from ros_rig import SCENE, box_of, frame, stamp_at
+
+# isort: split
+from diagnostic_msgs.msg import DiagnosticArray
 from safetensors.torch import save_file
 from scene_files import FIRST_BOX, write_scene_bag
 
@@ -132,3 +135,32 @@ def check_replay(rig, tmp_path, bag, box, pairs, device):
     for row, message in zip(rows, r.got["box"], strict=True):
         assert row["stamp"] == f"{message.header.stamp.sec}.{message.header.stamp.nanosec:09d}"
         assert list(box_of(message)) == pytest.approx([float(row[k]) for k in ("x", "y", "width", "height")], abs=2e-4)
+
+
+def test_each_input_that_is_published_as_another_type_is_named(rig):
+    """The publishers need a process of their own, in which the topics have no other type."""
+    remap = ["rgb/image_raw:=front/image", "depth/image_raw:=front/image_depth", "depth/camera_info:=depth/info"]
+    r = rig(
+        connect=False,
+        image_topics={"thermal": "thermal/image_raw"},
+        remap=remap,
+        targets__max=2,
+        position__source="depth",
+    )
+    r.listen(DiagnosticArray, "/diagnostics")
+    topics = {each.topic_name for each in r.node.subscriptions}
+    assert len(topics) >= 9
+    program = """
+import sys, rclpy, std_msgs.msg
+rclpy.init(args=["--ros-args", "--disable-external-lib-logs"])
+node = rclpy.create_node("other")
+for topic in sys.argv[1:]:
+    node.create_publisher(std_msgs.msg.Empty, topic, 1)
+rclpy.spin(node)
+"""
+    with subprocess.Popen([sys.executable, "-c", program, *topics]) as other:
+        try:
+            said = [f"publishes {topic} as std_msgs/msg/Empty, but this node takes" for topic in topics]
+            r.until(lambda: all(each in r.diagnosis(said[0]).status[0].message for each in said))
+        finally:
+            other.kill()

@@ -28,8 +28,9 @@ _UNITS = {
 _TIME = "(header)?(timestamps?|stamps?|times?|ts?)(on|in)?"
 STAMP = rf"{_TIME}({'|'.join(_UNITS.values())})?|secs?|seconds|ms|msecs?|millis|milliseconds|us|usecs?|ns"
 # Columns that say nothing of where or when.
+_CLASSES = ("classname", "label", "class", "category", "classid")  # Of several, the first counts.
 _REMARKS = "notes?|comments?|remarks?"
-BESIDE_BOXES = rf"{_REMARKS}|{SCORE}|state|label|class|classid|classname|category|visibility"
+BESIDE_BOXES = rf"{_REMARKS}|{SCORE}|state|{'|'.join(_CLASSES)}|visibility"
 BESIDE_TIMES = rf"{_REMARKS}|lastffc(ms|s)?|exposure(time)?(ms|us|s)?|gain"
 
 
@@ -83,6 +84,12 @@ class Columns:
         found = [self._columns[meaning] for meaning in meanings]
         self._table.check_widths(self._path, max(found) + 1)
         return self._table.numbers(found)
+
+    def classes(self) -> list[str] | None:
+        own = {
+            name: column for column, name in enumerate(self._names) if not self._table.header[column].startswith("_")
+        }
+        return next((self._table.texts(own[name]) for name in _CLASSES if name in own), None)
 
     def frames(self) -> np.ndarray | None:
         if FRAME not in self._columns:

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import sys
 from array import array
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +22,7 @@ class Table:
     """header: the cells of the last line of text above the numbers, in lower case: their names, or a title.
 
     rows: (N, columns), short rows padded with NaN. has_one_separator: the header's is that of the rows.
-    comment: the first one above the numbers.
+    comment: the first one above the numbers. words: the cells that are not numbers, by column and row.
     """
 
     header: tuple[str, ...]
@@ -31,6 +32,14 @@ class Table:
     complaints: Mapping[int, str] = field(default_factory=dict)  # for each column that holds text, where it first does
     has_one_separator: bool = False
     comment: str = ""
+    words: Mapping[int, Mapping[int, str]] = field(default_factory=dict)
+
+    def texts(self, column: int) -> list[str]:
+        """A column of names, which may be numbers."""
+        words = self.words.get(column, {})
+        return [
+            words.get(row, "" if math.isnan(each) else f"{each:g}") for row, each in enumerate(self.rows[:, column])
+        ]
 
     def numbers(self, columns: Sequence[int] | None = None) -> np.ndarray:
         """These columns, or all. Text in one of them raises ValueError."""
@@ -57,6 +66,7 @@ def read_table(path: Path) -> Table:
     header: tuple[str, ...] = ()
     values, widths, lines = array("d"), array("q"), array("q")
     complaints: dict[int, str] = {}
+    words: dict[int, dict[int, str]] = {}
     header_separator = row_separator = first_comment = ""
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         for number, line in enumerate(file, 1):
@@ -65,7 +75,7 @@ def read_table(path: Path) -> Table:
             if len(line) > _MAX_LINE:
                 raise ValueError(f"{path}, line {number}: it is longer than the limit of {_MAX_LINE} characters")
             comment = _COMMENT.match(line)
-            cells = _cells(line.lstrip("#% ") if comment else line)
+            cells = cells_of(line.lstrip("#% ") if comment else line)
             if not any(cells) or (comment and lines):
                 continue
             numbers = [_number(cell) for cell in cells]
@@ -78,6 +88,7 @@ def read_table(path: Path) -> Table:
             row_separator = row_separator or _separator(line)
             for column in (column for column, value in enumerate(numbers) if value is None):
                 complaints.setdefault(column, f"{path}, line {number}: {cells[column][:40]!r} is not a number")
+                words.setdefault(column, {})[len(lines)] = sys.intern(cells[column])
             while len(cells) > max(len(header), 1) and not cells[-1]:
                 cells.pop()
             values.extend(math.nan if value is None else value for value in numbers[: len(cells)])
@@ -90,29 +101,36 @@ def read_table(path: Path) -> Table:
     rows = np.full((len(counts), columns), np.nan)
     rows[np.arange(columns) < counts[:, None]] = values
     alike = header_separator == row_separator
-    return Table(header, rows, counts, np.array(lines, np.int64), complaints, alike, first_comment)
+    return Table(header, rows, counts, np.array(lines, np.int64), complaints, alike, first_comment, words)
 
 
 def _separator(line: str) -> str:
     return next((each for each in ";|\t, " if each in line.strip()), "none")
 
 
-def _cells(line: str) -> list[str]:
+def cells_of(line: str) -> list[str]:
+    """Split at whichever separator it has."""
     line = line.strip("\r\n\x1a").replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")
     if listed := re.fullmatch(r"\s*[\[(]+([^()]*?)[\])]+,?\s*", line):
         line = listed[1]
+    # Where the first cells show the separator, any other lies in a note.
+    if len(re.split(r"[;|\t]", line)[0].split(",")) > 4:
+        return _split(line, ",")
     tabbed = "\t" in line.strip() and not re.search(r",\s|\s,", line)
-    for separator in (";", "|", "\t" if tabbed else ";"):
+    for separator in "\t" if re.match(r"(([-\d.,]*\d)?\t){4}", line) else ";|" + "\t" * tabbed:
         if separator in line:  # so a comma can only be a decimal one
-            cells = [cell.replace(",", ".") for cell in _split(line, separator)]
-            if separator != "\t" or not any(re.search(r"\d +\d", cell) for cell in cells):
+            cells = [
+                cell if _number(cell.replace(",", ".")) is None else cell.replace(",", ".")
+                for cell in _split(line, separator)
+            ]
+            if separator != "\t" or not any(re.fullmatch(r"[-\d., ]*\d +\d[-\d., ]*", cell) for cell in cells):
                 return cells
     return _split(line, ",") if "," in line else [cell.strip("\"'") for cell in line.split()]
 
 
 def _split(line: str, separator: str) -> list[str]:
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    return [cell.strip(" \t\"'") for cell in cells]
+    return [re.sub(r"^([\"'])(.*)\1$", r"\2", cell.strip(" \t")).strip() for cell in cells]
 
 
 def _number(cell: str) -> float | None:

@@ -76,6 +76,7 @@ def choose_depth(types: Mapping[str, str], asked: str | None) -> str:
     if asked:
         return named_topic(asked, images, "image")
     found = [topic for topic in images if "depth" in _words(topic) and "compressed" not in topic.lower()]
+    found = found or [topic for topic in images if topic.endswith("/compressedDepth") and "depth" in _words(topic)]
     if len(found) != 1:
         raise ValueError(f"name the depth images with --depth-topic; the image topics are {listed(images)}")
     return found[0]
@@ -107,7 +108,7 @@ def choose_recorded(types: Mapping[str, str], asked: str | None) -> str:
 
 def named_topic(asked: str, topics: list[str], kind: str) -> str:
     """The topic that a user means, with or without its first slash and /compressed."""
-    for ending in ("", "/compressed"):
+    for ending in ("", "/compressed", "/compressedDepth"):
         for topic in topics:
             if topic.strip("/") == asked.strip("/") + ending:
                 return topic

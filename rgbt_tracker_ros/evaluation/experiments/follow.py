@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,10 +14,9 @@ from rgbt_tracker_ros.pipeline.loading import load_any_tracker, load_detector
 from rgbt_tracker_ros.pipeline.offline import track_images
 from rgbt_tracker_ros.pipeline.overlay import Overlay
 from rgbt_tracker_ros.pipeline.settings import NodeSettings
-from rgbt_tracker_ros.position.following import Limits, command
+from rgbt_tracker_ros.position.following import FollowerSettings, command
 from rgbt_tracker_ros.rig.pairs import nanoseconds
 from rgbt_tracker_ros.tracking.frame import Frame
-from rgbt_tracker_ros.tracking.result import TrackState
 
 RATE = 15.0  # Hz
 # The world's cameras are parallel, so their pictures lie on each other far away. No TF is needed.
@@ -91,12 +91,12 @@ def in_process(world: World, settings: NodeSettings) -> Driver:
         )
         output = next(outputs)
         assert output
-        position, picture = (
-            output.positions.get(output.result.id),
-            overlay.draw(output.frame, output.chosen, output.targets),
-        )
-        if not position or output.state is not TrackState.TRACKING:
-            return Answer(0.0, 0.0, position.place if position else None, picture)
-        return Answer(*command(position.place[2], -position.place[0], Limits()), position.place, picture)
+        picture, stop = overlay.draw(output.frame, output.chosen, output.targets), (0.0, 0.0)
+        if output.result.id not in output.measured:
+            return Answer(*stop, None, picture)
+        place = output.positions[output.result.id].place
+        with suppress(ValueError):
+            return Answer(*command(place[2], -place[0], FollowerSettings()), place, picture)
+        return Answer(*stop, place, picture)
 
     return drive

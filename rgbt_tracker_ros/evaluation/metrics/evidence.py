@@ -57,6 +57,13 @@ def jackknife_margin(rests: Sequence[float], in_time: bool = False) -> float:
     return float(stdtrit(count - 1, 0.975)) * math.sqrt(variance)
 
 
+def interval_text(value: float, margin: float, least: float, most: float, decimals: int) -> str:
+    """As ±margin; or as its ends, where that would reach past what the figure can be."""
+    if least <= value - margin and value + margin <= most:
+        return f"±{margin:.{decimals}f}"
+    return f"({max(value - margin, least):.{decimals}f} to {min(value + margin, most):.{decimals}f})"
+
+
 @dataclass(frozen=True)
 class Comparison:
     """gain: one tracker's figure less the other's, on the same frames. margin: half of its 95% interval."""
@@ -82,10 +89,10 @@ class Comparison:
     def __str__(self) -> str:
         if not self.frames:
             return f"{self.verdict}. No frame was scored for both."
-        decimals = 3 if self.figure == "eao" else 1
-        margin = f"{self.margin:.{decimals}f}" if math.isfinite(self.margin) else "?"
+        decimals, most = (3, 1) if self.figure == "eao" else (1, 100)
+        margin = interval_text(self.gain, self.margin, -most, most, decimals) if math.isfinite(self.margin) else "±?"
         return (
-            f"{self.verdict}. The {self.figure} differs by {self.gain:+.{decimals}f} ±{margin}, on {self.frames} "
+            f"{self.verdict}. The {self.figure} differs by {self.gain:+.{decimals}f} {margin}, on {self.frames} "
             f"frames of {self.sequences} sequence{'s' * (self.sequences != 1)}."
             + " Their settings and weights are the same."
             * self.identical

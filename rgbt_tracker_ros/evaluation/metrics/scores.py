@@ -15,6 +15,8 @@ from rgbt_tracker_ros.evaluation.runner.outcome import Outcome
 from rgbt_tracker_ros.evaluation.runner.trajectory import NO_STATE, Event
 from rgbt_tracker_ros.tracking.result import TrackState
 
+_ON_TARGET, _OFF_TARGET = 0.5, 0.1  # IoU
+
 
 @dataclass(frozen=True, eq=False)
 class Scores:
@@ -69,6 +71,10 @@ class Group:
     @property
     def label_models(self) -> list[str]:
         return sorted({outcome.label_model for each in self.outcomes.values() for outcome in each} - {""})
+
+    def cameras(self, tracker: str) -> list[str]:
+        """Each set of them that it saw in any sequence."""
+        return sorted({outcome.cameras for outcome in self.outcomes[tracker]} - {""})
 
     def compare(self, tracker: str, other: str) -> evidence.Comparison:
         """By success, or by EAO with resets, on the frames on which both were scored."""
@@ -150,6 +156,7 @@ def _overall(chosen: _Chosen) -> Scores:
     judged = [run.is_in(TrackState.TRACKING)[absent & own & (run.states != NO_STATE)] for run, absent, own in runs]
     if len(alarms := np.concatenate(judged)):
         figures["false_alarms"] = 100 * float(alarms.mean())
+    figures |= _honesty(chosen)
     skipped = np.concatenate([run.events[run.covered & own] == Event.SKIPPED for run, _, own in runs])
     if len(skipped) and (mode == REAL_TIME or (mode != RESETS and skipped.any())):
         figures["skipped"] = 100 * float(skipped.mean())
@@ -159,3 +166,16 @@ def _overall(chosen: _Chosen) -> Scores:
         figures["p99_milliseconds"] = 1000 * float(np.percentile(seconds, 99))
         figures["fps"] = 1 / float(seconds.mean())
     return replace(scores, figures=figures)
+
+
+def _honesty(chosen: _Chosen) -> dict[str, float]:
+    """Sure: how many frames on the target are TRACKING. Misled: how many TRACKING frames are off it."""
+    judged = [
+        (run, frames & (run.states != NO_STATE) & (run.events != Event.START))
+        for outcome, frames in chosen.items()
+        for run in outcome.runs
+    ]
+    overlap = np.concatenate([run.overlap[frames] for run, frames in judged])
+    tracking = np.concatenate([run.is_in(TrackState.TRACKING)[frames] for run, frames in judged])
+    shares = {"sure": tracking[overlap >= _ON_TARGET], "misled": overlap[tracking & ~np.isnan(overlap)] < _OFF_TARGET}
+    return {name: 100 * float(each.mean()) for name, each in shares.items() if len(each)}

@@ -1,5 +1,6 @@
 """The results of an evaluation, as JSON and as tables."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -7,7 +8,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from rgbt_tracker_ros.evaluation.metrics.evidence import Comparison
+from rgbt_tracker_ros.evaluation.metrics.evidence import Comparison, interval_text
 from rgbt_tracker_ros.evaluation.metrics.measures import NORMALISED_ERRORS, OVERLAPS, error_thresholds
 from rgbt_tracker_ros.evaluation.metrics.scores import Group, Scores
 from rgbt_tracker_ros.evaluation.protocol import Rules
@@ -17,25 +18,27 @@ from rgbt_tracker_ros.schema import flatten
 FORMAT_VERSION = 1
 _SEQUENCES_IN_TERMINAL = 12
 _DETAILS = ("sequences", "attributes")
-# Each figure's heading and decimals, in the order of the columns.
+# Each figure's heading, decimals and greatest value, in the order of the columns.
 _COLUMNS = {
-    "precision": ("precision", 1),
-    "normalised_precision": ("norm. precision", 1),
-    "success": ("success", 1),
-    "inclusive_precision": ("inclusive MPR", 1),
-    "inclusive_success": ("inclusive MSR", 1),
-    "accuracy": ("accuracy", 3),
-    "robustness": ("robustness", 2),
-    "failures": ("failures", 0),
-    "eao": ("EAO", 3),
-    "false_alarms": ("false alarms %", 1),
-    "skipped": ("skipped %", 1),
-    "milliseconds": ("ms", 2),
-    "p99_milliseconds": ("p99 ms", 2),
-    "fps": ("FPS", 0),
+    "precision": ("precision", 1, 100),
+    "normalised_precision": ("norm. precision", 1, 100),
+    "success": ("success", 1, 100),
+    "inclusive_precision": ("inclusive MPR", 1, 100),
+    "inclusive_success": ("inclusive MSR", 1, 100),
+    "accuracy": ("accuracy", 3, 1),
+    "robustness": ("robustness", 2, math.inf),
+    "failures": ("failures", 0, math.inf),
+    "eao": ("EAO", 3, 1),
+    "sure": ("sure %", 1, 100),
+    "misled": ("misled %", 1, 100),
+    "false_alarms": ("false alarms %", 1, 100),
+    "skipped": ("skipped %", 1, 100),
+    "milliseconds": ("ms", 2, math.inf),
+    "p99_milliseconds": ("p99 ms", 2, math.inf),
+    "fps": ("FPS", 0, math.inf),
 }
 
-INTERVALS = "± is a 95% interval. ±? has too few frames to give one."
+INTERVALS = "± is a 95% interval, and so is a range in brackets. ±? has too few frames to give one."
 
 Rows = list[list[str]]  # the first row is the headings
 
@@ -112,10 +115,11 @@ def summary_rows(group: Group) -> Rows:
     """A row for each tracker. One that lacks some sequences says so, since its figures cannot be compared."""
     figures = _present(group.scores.values(), _COLUMNS)
     total = len({name for scores in group.scores.values() for name in scores.sequences})
-    rows = [["tracker", "sequences", "frames", *(heading(figure, group.rules) for figure in figures)]]
+    rows = [["tracker", "cameras", "sequences", "frames", *(heading(figure, group.rules) for figure in figures)]]
     for tracker, scores in group.scores.items():
         count = str(total) if scores.count == total else f"{scores.count} of {total}"
-        rows.append([tracker, count, str(scores.frames), *(_cell(scores, figure) for figure in figures)])
+        cameras = " or ".join(group.cameras(tracker)) or "-"
+        rows.append([tracker, cameras, count, str(scores.frames), *(_cell(scores, figure) for figure in figures)])
     return rows
 
 
@@ -147,9 +151,10 @@ def _present(scores: Iterable[Scores], figures: Iterable[str]) -> list[str]:
 def _cell(scores: Scores | None, figure: str) -> str:
     if not scores or figure not in scores.figures:
         return "-"
-    decimals = _COLUMNS[figure][1]
-    margin = f" ±{scores.margins[figure]:.{decimals}f}" if figure in scores.margins else " ±?" * (figure != "failures")
-    return f"{scores.figures[figure]:.{decimals}f}{margin}"
+    (_, decimals, greatest), value = _COLUMNS[figure], scores.figures[figure]
+    if figure not in scores.margins:
+        return f"{value:.{decimals}f}" + " ±?" * (figure != "failures")
+    return f"{value:.{decimals}f} {interval_text(value, scores.margins[figure], 0, greatest, decimals)}"
 
 
 def _aligned(rows: Rows) -> str:
@@ -168,6 +173,7 @@ def _json_of(group: Group, tracker: str) -> dict[str, Any]:
         "benchmark": group.benchmark,
         "protocol": group.mode,
         "tracker": tracker,
+        "cameras": group.cameras(tracker),
         "scores": scores.figures,
         "sequences": {name: {"frames": frames[name], **each.figures} for name, each in scores.sequences.items()},
         "attributes": {name: {"sequences": each.count, **each.figures} for name, each in scores.attributes.items()},

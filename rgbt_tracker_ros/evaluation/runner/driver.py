@@ -53,6 +53,12 @@ class Driver:
             runs.append(self._run)
         return runs
 
+    @property
+    def cameras(self) -> tuple[str, ...]:
+        """Those that the last run ended with."""
+        used = (self._recording.reference,) if self._pipeline.framer.unaligned else self._pipeline.tracker.cameras
+        return tuple(camera for camera in self._recording.cameras if camera in used)
+
     def _straight(self, pairs: Iterator[tuple[int, Pair]]) -> None:
         self._start(*next(pairs))
         for frame, pair in pairs:

@@ -27,6 +27,7 @@ class Outcome:
     absent: (N,) where the labels say that there is no target.
     inclusive: on GTOT, the runs again, scored by the other reading of its corners.
     label_model: the model that made the labels, if one did.
+    cameras: those that the tracker saw, such as "rgb+thermal"; empty for boxes that were made earlier.
     """
 
     tracker: str
@@ -41,6 +42,7 @@ class Outcome:
     worst_frames: Sequence[WorstFrame] = ()
     inclusive: Sequence[Run] = ()
     label_model: str = ""
+    cameras: str = ""
 
     @cached_property
     def scored(self) -> np.ndarray:
@@ -49,7 +51,7 @@ class Outcome:
 
     def save(self, path: Path, fingerprint: str) -> None:
         """Atomically. `fingerprint` stands for everything that the outcome depends on."""
-        names = [self.tracker, self.sequence, self.benchmark, self.mode, len(self.runs), self.label_model]
+        names = [self.tracker, self.sequence, self.benchmark, self.mode, len(self.runs), self.label_model, self.cameras]
         header = [fingerprint, names, list(self.attributes), list(self.notes), [m.frame for m in self.worst_frames]]
         runs = [*self.runs, *self.inclusive]
         arrays = {field.name: np.array([getattr(run, field.name) for run in runs]) for field in fields(Run)}
@@ -69,7 +71,7 @@ class Outcome:
         stored, *header = json.loads(str(arrays["header"]))
         if stored != fingerprint:
             return None
-        (tracker, sequence, benchmark, mode, count, label_model), attributes, notes, frames = header
+        (tracker, sequence, benchmark, mode, count, label_model, cameras), attributes, notes, frames = header
         runs = [Run(*values) for values in zip(*(arrays[field.name] for field in fields(Run)), strict=True)]
         return cls(
             tracker,
@@ -84,6 +86,7 @@ class Outcome:
             [WorstFrame(frame, arrays[f"moment{frame}"].tobytes()) for frame in frames],
             runs[count:],
             label_model,
+            cameras,
         )
 
 

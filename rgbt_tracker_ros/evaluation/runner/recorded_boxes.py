@@ -5,7 +5,7 @@ import numpy as np
 from rgbt_tracker_ros.data.labels.ground_truth import half_period, nearest, present, take
 from rgbt_tracker_ros.data.readers.bag import Bag
 from rgbt_tracker_ros.evaluation.runner.label_grid import LabelGrid
-from rgbt_tracker_ros.evaluation.runner.trajectory import STATES, Event, Run, last_where
+from rgbt_tracker_ros.evaluation.runner.trajectory import STATES, Event, Run, held
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS
 from rgbt_tracker_ros.tracking.result import TrackState
 
@@ -22,7 +22,8 @@ def recorded_run(grid: LabelGrid, topic: str | None, real_time: bool) -> Run:
     )
     if (own < 0).all():
         raise ValueError(f"no box on {recorded.labels.source} has the stamp of an image")
-    rows = take(own, last_where(own >= 0), -1)
+    rows = held(own)
+    covered = rows >= 0
     if real_time:
         rows = np.searchsorted(recorded.arrivals, timeline.arrivals, "right") - 1
     run, first = Run.empty(len(rows)), int(np.argmax(own >= 0))
@@ -30,6 +31,6 @@ def recorded_run(grid: LabelGrid, topic: str | None, real_time: bool) -> Run:
     run.boxes[~present(run.boxes)] = np.nan
     run.states[:] = np.where(present(run.boxes), *(STATES.index(s) for s in (TrackState.TRACKING, TrackState.LOST)))
     run.events[own >= 0] = Event.TRACKED
-    run.events[first], run.covered[first:] = Event.START, True
+    run.events[first], run.covered[:] = Event.START, covered
     run.seconds[:] = np.where(own >= 0, (recorded.arrivals[own] - timeline.arrivals).clip(0) / NANOSECONDS, np.nan)
     return run

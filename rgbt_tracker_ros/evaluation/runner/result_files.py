@@ -17,7 +17,7 @@ from rgbt_tracker_ros.data.recording import Recording
 from rgbt_tracker_ros.evaluation.protocol import RESETS, RULES, STARTS
 from rgbt_tracker_ros.evaluation.runner.label_grid import LabelGrid
 from rgbt_tracker_ros.evaluation.runner.outcome import Outcome
-from rgbt_tracker_ros.evaluation.runner.trajectory import NO_STATE, STATES, Event, Run, last_where
+from rgbt_tracker_ros.evaluation.runner.trajectory import NO_STATE, STATES, Event, Run, held
 from rgbt_tracker_ros.rig.pairs import NANOSECONDS
 
 _SUFFIXES = (".txt", ".csv", ".mat")  # in order of preference
@@ -37,7 +37,7 @@ def find_result(root: Path, recording: Recording) -> Path:
         for key in (sequence.lower(), re.sub(r"-(\d)$", r".\1", sequence.lower())):
             if key in names:
                 return names[key]
-        if list(names) == ["boxes"]:
+        if names.keys() - {"tracks", "positions"} == {"boxes"}:  # the folder of `track`
             return names["boxes"]
     raise ValueError(f"{root} has no result file for it")
 
@@ -77,6 +77,10 @@ def read_result(path: Path, grid: LabelGrid) -> tuple[Run, bool, np.ndarray | No
     run.boxes[:], run.covered[:] = take(labels.boxes, rows), rows >= 0
     if "confidence" in table.header[: table.rows.shape[1]]:
         run.confidence[:] = take(table.rows[:, table.header.index("confidence")], rows)
+    if "state" in table.header[: table.rows.shape[1]]:
+        numbers = {state.value: number for number, state in enumerate(STATES)}
+        states = [numbers.get(each.upper(), NO_STATE) for each in table.texts(table.header.index("state"))]
+        run.states[:] = take(np.array(states), rows, NO_STATE)
     codes = take(np.where(table.widths == 1, table.rows[:, 0], np.nan), rows)
     coded = np.isin(codes, (Event.SKIPPED, Event.START, Event.FAILURE))
     run.events[:] = np.where(coded, codes, Event.TRACKED)
@@ -98,7 +102,7 @@ def _rows(labels: Labels, grid: LabelGrid) -> np.ndarray:
         return np.append(np.arange(count), -1)  # published results were made on copies that lack a frame
     if recording.cameras:
         rows = label_rows(labels, recording.timeline, recording.reference)
-        return take(rows, last_where(rows >= 0), -1)  # a box stands until the next, as a slower camera's does
+        return held(rows)
     raise ValueError(f"{labels.source} has {count} boxes, but there are {frames} frames")
 
 

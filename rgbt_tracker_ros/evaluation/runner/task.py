@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +19,7 @@ from rgbt_tracker_ros.evaluation.runner.outcome import Failure, Outcome
 from rgbt_tracker_ros.evaluation.runner.recorded_boxes import recorded_run
 from rgbt_tracker_ros.evaluation.runner.result_files import find_result, read_result
 from rgbt_tracker_ros.evaluation.runner.trackers import Live, Recorded, ResultFiles, ScoredTracker
-from rgbt_tracker_ros.evaluation.runner.trajectory import Event
+from rgbt_tracker_ros.evaluation.runner.trajectory import Event, Run
 
 logger = logging.getLogger(__name__)
 
@@ -64,11 +64,12 @@ class Task:
 
     def _outcome(self, progress: Callable[[float], None]) -> Outcome:
         tracker, recording, notes, outlines = self.tracker, self._recording(), [], None
+        cameras: Sequence[str] = ()
         mode = self.protocol.mode_for(recording.benchmark)
         if isinstance(tracker, Live):
             grid = find_label_grid(tracker.hearing(recording), tracker.settings.alignment != "none")
             driver = Driver(tracker, grid, self.protocol, progress)
-            runs, notes = driver.runs(), list(driver.notes.values())
+            runs, notes, cameras = driver.runs(), list(driver.notes.values()), driver.cameras
         elif isinstance(tracker, Recorded):
             grid = find_label_grid(recording)
             runs = [recorded_run(grid, tracker.topic, mode == REAL_TIME)]
@@ -78,12 +79,8 @@ class Task:
             path = find_result(tracker.path, recording)
             run, with_resets, outlines = read_result(path, grid)
             runs, mode = [run], RESETS if with_resets else ONE_PASS
-            span = recording.span(len(grid.truth))
-            run.covered[: span.start] = run.covered[span.stop :] = False
-            if not run.covered[span.start]:
-                notes = [f"{path} starts at frame {run.covered.argmax()}, so the frames before that are not scored"]
-            elif not run.covered[span[-1]]:
-                notes = [f"{path} has one box too few, so the last frame is not scored, as in the benchmark's toolkit"]
+        if not isinstance(tracker, Live):
+            notes = _keep_to_span(runs[0], recording.span(len(grid.truth)))
         truth, rules = grid.truth, RULES[recording.benchmark]
         if mode == REAL_TIME or isinstance(tracker, Recorded):
             rules = replace(rules, holds=False)  # a robot that is given no box has none
@@ -100,4 +97,27 @@ class Task:
         names = tracker.name, recording.name, recording.benchmark, mode
         inclusive = [with_inclusive_corners(run, truth, rules) for run in runs if recording.benchmark == "gtot"]
         stamps = grid.recording.timeline.times
-        return Outcome(*names, runs, stamps, absent, truth.attributes, notes, worst_frames, inclusive, truth.model)
+        return Outcome(
+            *names,
+            runs,
+            stamps,
+            absent,
+            truth.attributes,
+            notes,
+            worst_frames,
+            inclusive,
+            truth.model,
+            "+".join(cameras),
+        )
+
+
+def _keep_to_span(run: Run, span: range) -> list[str]:
+    """For boxes that were made earlier. Returns what the user should know, if they do not cover all of `span`."""
+    run.covered[: span.start] = run.covered[span.stop :] = False
+    if not len(covered := np.flatnonzero(run.covered)):
+        raise ValueError(f"it has no box in frames {span[0]} to {span[-1]}")
+    return [partial_span_note(range(covered[0], covered[-1] + 1), span)] * (len(covered) < len(span))
+
+
+def partial_span_note(scored: range, wanted: range) -> str:
+    return f"it was run on frames {scored[0]} to {scored[-1]} of {wanted[0]} to {wanted[-1]}, and only those are scored"

@@ -91,6 +91,7 @@ def _rows(name: str, index: int, output: Output) -> list[tuple[Any, ...]]:
         return [
             (index, stamp, number, *(f"{value:.4f}" for value in (*each.place, *each.velocity, each.sigma)))
             for number, each in output.positions.items()
+            if number in output.measured
         ]
     numbers = (f"{value:.4f}" for value in (*output.box, output.confidence))
     return [(index, stamp, *numbers, output.state.value)] if output.chosen else []

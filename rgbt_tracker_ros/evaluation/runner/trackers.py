@@ -109,3 +109,12 @@ class Recorded:
 
 
 ScoredTracker = Live | ResultFiles | Recorded
+
+
+def check_names(trackers: Sequence[ScoredTracker]) -> None:
+    names = [tracker.name for tracker in trackers]
+    for name in names:
+        if name in ("", ".", "..") or "/" in name:
+            raise ValueError(f"{name!r} cannot be a tracker's name, which becomes a folder's")
+        if [other.lower() for other in names].count(name.lower()) > 1:
+            raise ValueError(f"two trackers are named {name}: give result files a name as NAME=DIR")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -70,3 +71,14 @@ class Run:
 def last_where(flags: np.ndarray) -> np.ndarray:
     """For each index, the last one up to it whose flag is set, or -1."""
     return np.maximum.accumulate(np.where(flags, np.arange(len(flags)), -1))
+
+
+def held(rows: np.ndarray) -> np.ndarray:
+    """`rows` has -1 for a frame without a box. Each box stands until the next, as a slower camera's does.
+
+    The last stands for the usual gap. Nothing was run after that.
+    """
+    given, filled = np.flatnonzero(rows >= 0), np.append(rows, -1)[last_where(rows >= 0)]
+    if len(given):
+        filled[given[-1] + (math.ceil(np.percentile(np.diff(given), 90)) if len(given) > 1 else 1) :] = -1
+    return filled

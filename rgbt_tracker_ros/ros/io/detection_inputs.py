@@ -34,6 +34,7 @@ class Detections:
         sources: Mapping[str, ImageSource],
     ) -> None:
         self._log, self._settings, self._pipeline, self._sources = log, settings, pipeline, sources
+        self._detector = detector
         self._background = BackgroundDetector(detector) if detector else None
         self._counts = {"detector_runs": 0, "detections_refused": 0}
         self._refusal = ""
@@ -57,7 +58,7 @@ class Detections:
             self._background.offer(frame)
 
     def figures(self) -> dict[str, int]:
-        return self._counts | {"detections_left_out": self._pipeline.tracker.left_out}
+        return {**self._counts, **self._pipeline.tally.figures()}
 
     def problems(self) -> dict[str, str]:
         """Since the last call."""
@@ -65,7 +66,11 @@ class Detections:
         topic = self.subscriptions.get("detections")
         if topic and not topic.publisher_types:
             found["detector silent"] = f"nothing publishes {topic.topic}: start a detector, or remap detections"
-        return found
+        tally = self._pipeline.tally
+        # In an empty scene, warm finds only weak ones.
+        if tally.unused.total() >= tally.received > tally.unused["weak"] * (self._settings.detector == "warm"):
+            found["detections unused"] = str(tally)
+        return found | (self._detector.problems(self._pipeline.framer.unaligned) if self._detector else {})
 
     def close(self) -> None:
         for subscription in self.subscriptions.values():
@@ -95,11 +100,10 @@ class Detections:
         best = max(guesses, key=lambda each: math.inf if math.isnan(each.score) else each.score, default=None)
         try:
             box = Box.from_centre(centre.x, centre.y, message.bbox.size_x, message.bbox.size_y)
-            detection = Detection(box, best.score, best.class_id) if best else Detection(box)
+            return Detection(box, best.score, best.class_id) if best else Detection(box)
         except ValueError as error:
             self._refuse(error)
             return None
-        return detection if self._settings.detection.keeps(detection) else None
 
     def _camera_of(self, frame_id: str) -> str:
         cameras = [camera for camera, source in self._sources.items() if frame_id and source.frame_id == frame_id]

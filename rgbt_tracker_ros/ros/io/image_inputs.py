@@ -97,6 +97,8 @@ class Cameras:
             return f"nothing publishes it; start the camera, or remap {camera}/image_raw ({camera}_topic at launch)"
         if "CompressedImage" in kinds and not compressed:
             return f"it is compressed; set {camera}_transport to compressed"
+        if kinds.isdisjoint({"CompressedImage" if compressed else "Image"}):
+            return "its publisher sends another type"
         return f"it has a publisher. If the camera runs, its images are lost on the way: {LOSS_REMEDY}"
 
     def close(self) -> None:

@@ -41,7 +41,7 @@ class PositionOutputs:
         self._timer.cancel()
 
     def publish(self, header: Header, output: Output) -> None:
-        if output.state is not TrackState.LOST and any(map(self._outputs.wanted, ("bearing", "bearing_rate"))):
+        if output.state is TrackState.TRACKING and any(map(self._outputs.wanted, ("bearing", "bearing_rate"))):
             with suppress(ValueError):  # the diagnostics give the cause
                 self._bearing(header, output)
         if self._pipeline.settings.position.source != "none":
@@ -92,10 +92,12 @@ class PositionOutputs:
         outputs, settings = self._outputs, self._pipeline.settings.position
         positions = {each: located.positions[each.id] for each in output.targets if each.id in located.positions}
         if position := positions.get(output.result):
-            outputs.send("pose", PoseStamped(header=header, pose=Pose(position=_xyz(Point, position.place))))
+            # A pose and a transform have no covariance that would mark a prediction.
+            if measured := output.result.id in located.measured:
+                outputs.send("pose", PoseStamped(header=header, pose=Pose(position=_xyz(Point, position.place))))
             if outputs.wanted("odometry"):
                 outputs.send("odometry", _odometry(header, settings.child_frame, position))
-            if outputs.broadcaster:
+            if measured and outputs.broadcaster:
                 transform = TransformStamped(header=header, child_frame_id=settings.child_frame)
                 transform.transform.translation = _xyz(Vector3, position.place)
                 outputs.broadcaster.sendTransform(transform)

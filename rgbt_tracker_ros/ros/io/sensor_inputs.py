@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from rclpy.node import Node
 from rclpy.time import Time
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from rgbt_tracker_ros.pipeline.settings import NodeSettings, QosSettings
 from rgbt_tracker_ros.position.sensors import DEPTH_LEAD, DepthImage, parts_of, rigid
@@ -37,7 +37,7 @@ class SensorInputs:
         self._infos: dict[str, dict[str, CameraInfo]] = defaultdict(dict)  # by camera and frame_id
         self._named = {camera for camera in cameras if is_remapped(node, f"{camera}/camera_info")} | {"depth"}
         self._image_topics = {camera: image_topic(node, camera) for camera in cameras}
-        self._depths: deque[Image] = deque(maxlen=_DEPTH_IMAGES)
+        self._depths: deque[Image | CompressedImage] = deque(maxlen=_DEPTH_IMAGES)
         self._listener: Any = None
         if settings.uses_tf:
             self._listen()
@@ -47,8 +47,9 @@ class SensorInputs:
             subscription = MatchedSubscription(node, CameraInfo, topic, callback, QosSettings(depth=1), latched=True)
             self.subscriptions[camera] = subscription
         if "depth" in cameras:
+            kind = CompressedImage if self._image_topics["depth"].endswith("/compressedDepth") else Image
             self.subscriptions[_DEPTH] = MatchedSubscription(
-                node, Image, _DEPTH, lambda image: self._depths.append(image), settings.qos
+                node, kind, _DEPTH, lambda image: self._depths.append(image), settings.qos
             )
 
     def has_heard(self, camera: str) -> bool:

@@ -64,3 +64,20 @@ class MatchedSubscription:
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
             self._subscription = None
+
+
+def type_name(message_type: Any) -> str:
+    """As ROS names it, such as sensor_msgs/msg/Image."""
+    return f"{message_type.__module__.partition('.')[0]}/msg/{message_type.__name__}"
+
+
+def wrong_types(node: Node) -> dict[str, str]:
+    """By topic, each input of the node that is published as another type. DDS would just never connect the two."""
+    found = {}
+    for subscription in node.subscriptions:
+        topic, taken = subscription.topic_name, type_name(subscription.msg_type)
+        # This asks by the name as it was given, which it then remaps.
+        for each in node.get_publishers_info_by_topic(subscription.topic):
+            if each.topic_type != taken:
+                found[topic] = f"{each.node_name} publishes {topic} as {each.topic_type}, but this node takes {taken}"
+    return found

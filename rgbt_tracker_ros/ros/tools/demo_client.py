@@ -30,9 +30,12 @@ class Lockstep(LocalNode):
         self.listen(Image, "overlay", self._overlays.append)
         return self
 
+    def stamp(self, frame: Frame) -> int:
+        return self._began + nanoseconds(frame.rgb_stamp or 0.0)
+
     def show(self, frame: Frame) -> tuple[Box | None, np.ndarray]:
         """What the node publishes for a stamped frame: its box (None when lost) and its BGR overlay."""
-        stamp = self._began + nanoseconds(frame.rgb_stamp or 0.0)
+        stamp = self.stamp(frame)
         for camera, image in frame.images(self.publishers).items():
             self.publishers[camera].publish(messages.image(messages.header(stamp, camera), image))
         if not self.spin_until(lambda: bool(self._overlays), ANSWER_SECONDS):

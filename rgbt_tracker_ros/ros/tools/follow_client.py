@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from geometry_msgs.msg import PoseStamped, Twist
 from rclpy.parameter import Parameter
+from rosgraph_msgs.msg import Clock
 from sensor_msgs.msg import CameraInfo
 
 from rgbt_tracker_ros.data.synthetic.world import World
@@ -26,11 +27,13 @@ def over_dds(world: World, settings: NodeSettings) -> Iterator[Driver]:
     """The real tracker node and the real follower, a frame at a time."""
     with Lockstep(settings) as node:
         heard: dict[str, Any] = {"twist": Twist()}
-        patient = [Parameter("timeout", value=ANSWER_SECONDS)]
+        # The world's time is not the clock's, as each frame waits for its answer.
+        patient = [Parameter("timeout", value=ANSWER_SECONDS), Parameter("use_sim_time", value=True)]
         node.add(
             Follower(namespace=node.client.get_namespace(), context=node.client.context, parameter_overrides=patient)
         )
         node.client.create_subscription(Twist, "cmd_vel", lambda twist: heard.update(twist=twist), 10)
+        clock = node.client.create_publisher(Clock, "/clock", 1)
         infos = node.client.create_publisher(CameraInfo, f"{settings.reference}/camera_info", 1)
         node.listen(PoseStamped, "pose", lambda pose: heard.update(pose=pose.pose.position))
         lens = world.lens(settings.reference)[0]
@@ -40,9 +43,11 @@ def over_dds(world: World, settings: NodeSettings) -> Iterator[Driver]:
         node.spin(_INFO_SECONDS)
 
         def drive(frame: Frame) -> Answer:
+            clock.publish(Clock(clock=messages.header(node.stamp(frame), "").stamp))
             picture = node.show(frame)[1]
             node.spin(_COMMAND_SECONDS)
-            twist, point = heard["twist"], heard.pop("pose", None)
+            point = heard.pop("pose", None)
+            twist = heard["twist"] if point else Twist()  # The follower's timeout is too long here to say so.
             return Answer(twist.linear.x, twist.angular.z, point and np.array([point.x, point.y, point.z]), picture)
 
         yield drive

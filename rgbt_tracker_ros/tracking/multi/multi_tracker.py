@@ -1,8 +1,9 @@
 """Following many targets, which detections start and correct."""
 
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -27,14 +28,20 @@ class MultiTracker(BaseTracker):
     """A tracker as `create_multi_tracker` makes it. Ids count from 1, and are never used twice.
 
     selected: the id of a target that never waits for the box network, outlasts a blind detector, and is long awaited.
-    left_out: how many detections have found no room under `targets.max`.
+    vouched: the user has selected it, so it outlasts the detector for as long as its visual track is sure.
+    unused: how many detections have neither matched a target nor started one, by cause.
     """
 
-    left_out = _last_id = 0
+    _last_id = 0
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.unused = Counter[str]()
 
     def reset(self) -> None:
         super().reset()
         self.selected: int | None = None
+        self.vouched = False
         self._tracks: list[Track] = []
         self._frame = Frame()
         self._added_on: Frame | None = None
@@ -55,6 +62,8 @@ class MultiTracker(BaseTracker):
         self._added_on = None
         if detections is not None and self._gate.images:
             self._start(self._correct(self._gate.images, detections, self._gate.clock), self._gate.clock)
+        elif detections:
+            self.unused["no_image"] += len(detections)
         self._settle()
         return self.targets
 
@@ -158,7 +167,8 @@ class MultiTracker(BaseTracker):
         missed, strangers = self._match(boxes, images, detections, time)
         for track in missed:
             track.misses += 1
-        likely = (each for each in strangers if each.score >= self._rules.start_above)
+        likely = [each for each in strangers if each.score >= self._rules.start_above]
+        self.unused["weak"] += len(strangers) - len(likely)
         return sorted(likely, key=lambda each: -each.score)
 
     def _match(
@@ -193,12 +203,14 @@ class MultiTracker(BaseTracker):
         owners = {column: lost[row] for row, column in association.assign(claims)}
         for index in sorted(range(len(seen)), key=lambda index: index not in owners):
             (detection, look), owner = seen[index], owners.get(index)
-            taken = any(track.box.iou(detection.box) > SAME_THING for track in self._active())
-            if taken or self._share_in_view(detection.box) <= _IN_VIEW:
+            if any(track.box.iou(detection.box) > SAME_THING for track in self._active()):
+                continue
+            if self._share_in_view(detection.box) <= _IN_VIEW:
+                self.unused["outside"] += 1
                 continue
             searching, selected = bool(owner and owner.target), bool(owner and owner.id == self.selected)
             if not searching and not self._make_room(math.inf if owner else detection.score, selected):
-                self.left_out += 1
+                self.unused["left_out"] += 1
             elif owner:
                 owner.found(self._target(detection.box, detected=not owner.given))
             else:
@@ -214,7 +226,7 @@ class MultiTracker(BaseTracker):
         if not at_any_cost and (weakest.confirmed or weakest.score >= score):
             return False
         self._tracks.remove(weakest)
-        self.left_out += 1
+        self.unused["left_out"] += 1
         return True
 
     def _settle(self) -> None:
@@ -225,7 +237,8 @@ class MultiTracker(BaseTracker):
             ahead = track.box.moved(*(_LOOK_AHEAD * each for each in track.filter.velocity))
             share = self._share_in_view(track.box)
             track.leaving = self._share_in_view(ahead) < min(_CUT, share)
-            if (gate.images and share <= _IN_VIEW) or track.has_ended(track.given or track.id == self.selected, rules):
+            kept = track.given or (track.id == self.selected and (self.vouched or track.is_borne_out))
+            if (gate.images and share <= _IN_VIEW) or track.has_ended(kept, rules):
                 track.lose()
             elif track.confirmed or track.score >= rules.show_above:
                 self._number(track)

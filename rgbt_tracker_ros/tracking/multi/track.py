@@ -29,6 +29,7 @@ _RETURN_REACH, _RETURN_SPEED, _RETURN_STRANGENESS = 1.0, 0.5, 1.7
 _WELL_KNOWN, _HEIR_ABOVE, _RECENT_SECONDS = 10, 0.5, 0.7
 _LEAST_SIZE = 16.0  # pixels, for that reach
 _JUST_UNDER = 0.99
+_CREDIT = 10.0  # Seconds that the selected target may go undetected, for each in which it was detected.
 
 
 class Track:
@@ -44,6 +45,7 @@ class Track:
         """`time` is when it was detected; the box is the present one."""
         self.id, self.label, self.score = 0, detection.label, detection.score
         self.signature, self._gate, self.began, self._hits = Signature(look), gate, time, 1
+        self._detected_for = 0.0
         self.cover, self.given, self.confirmed, self.hidden, self.leaving = 0.0, False, False, False, False
         self.found(target)
 
@@ -79,6 +81,11 @@ class Track:
     @property
     def is_sure(self) -> bool:
         return self._sure_at == self._gate.clock
+
+    @property
+    def is_borne_out(self) -> bool:
+        """Whether it was detected for long enough to go on without. A visual track is as sure of a wall."""
+        return self._gate.clock - self._detected_at <= _CREDIT * self._detected_for
 
     @property
     def strength(self) -> tuple:
@@ -126,6 +133,7 @@ class Track:
         if self.target and self.cover < _CLEAR:
             self.signature.learn(self.sighted(look))
         self.label, self.score = self.label or detection.label, detection.score
+        self._detected_for += (self._gate.clock - self._detected_at) * (self.misses <= 1)
         self._hits, self._detected_at, self._left = self._hits + 1, self._gate.clock, self.leaving
         self.misses, self._unseen, self._hidden_seconds = 0, 0.0, 0.0
         self._sightings = [each for each in self._sightings if each[0] > self._detected_at - _RECENT_SECONDS]

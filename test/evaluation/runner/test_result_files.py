@@ -13,7 +13,8 @@ BOXES = path_of(20, 4)
 def accuracy(results):
     assert not results.failures
     (scores,) = results.groups[0].scores.values()
-    return {name: value for name, value in scores.figures.items() if "second" not in name and name != "fps"}
+    unwritten = "milliseconds", "p99_milliseconds", "fps", "sure", "misled"  # Toolkits' files have no times or states.
+    return {name: value for name, value in scores.figures.items() if name not in unwritten}
 
 
 @pytest.mark.parametrize(

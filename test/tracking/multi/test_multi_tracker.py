@@ -137,7 +137,7 @@ def test_past_the_limit_the_least_likely_are_left_out_and_counted(make):
     tracker, frame = make("ramct", max=2), frame_of(0, walkers(0))
     targets = tracker.update(frame, list(map(Detection, walkers(0), (0.9, 0.8, 0.95))))
     assert [id_on(targets, box) for box in walkers(0)[::2]] == [2, 1]
-    assert (len(targets), tracker.left_out) == (2, 1)
+    assert (len(targets), tracker.unused["left_out"]) == (2, 1)
     for box in walkers(0)[::2]:
         tracker.add(frame, box)
     with pytest.raises(ValueError, match=r"targets\.max is 2"):
@@ -218,3 +218,12 @@ def test_one_that_comes_back_as_a_sliver_gets_its_id_once_it_is_whole_and_a_stra
 
     targets = play(tracker, there, range(75, 111), every=3, detected_at=detected)[-1]
     assert (id_on(targets, box) == first.id) == same
+
+
+@pytest.mark.parametrize("vouched", [False, True])
+def test_the_selected_target_outlasts_the_detector_by_how_long_it_was_detected_unless_the_user_chose_it(make, vouched):
+    tracker = make("ramct")
+    place = Box(140, 100, 24, 48)
+    tracker.selected, tracker.vouched = id_on(play(tracker, lambda _: [place], range(7))[-1], place), vouched
+    results = play(tracker, lambda _: [place], range(7, 90), detected_at=lambda _: [])
+    assert [results[index][0].state for index in (40, -1)] == [TRACKING, TRACKING if vouched else LOST]
