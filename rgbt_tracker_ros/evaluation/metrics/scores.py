@@ -164,7 +164,8 @@ def _overall(chosen: _Chosen) -> Scores:
     if seconds.sum() > 0:
         figures["milliseconds"] = 1000 * float(seconds.mean())
         figures["p99_milliseconds"] = 1000 * float(np.percentile(seconds, 99))
-        figures["fps"] = 1 / float(seconds.mean())
+        if first.cameras:  # A recorded box's time is a delay, whose inverse is no rate.
+            figures["fps"] = 1 / float(seconds.mean())
     return replace(scores, figures=figures)
 
 
