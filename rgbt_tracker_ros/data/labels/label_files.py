@@ -12,7 +12,6 @@ from rgbt_tracker_ros.data.labels.columns import BOTTOM, CENTRE_X, CENTRE_Y, COR
 from rgbt_tracker_ros.data.labels.tables import MAX_TABLE_BYTES, Table, read_table
 
 DECIMALS = 3  # what the float32 corners of a PolygonStamped keep, so that a folder and its bag agree exactly
-MOT_ORIGIN = 1  # MOTChallenge's number for the first pixel
 
 _MEANINGS = (*columns.OF_BOXES, columns.FRACTION, columns.STAMP)
 ORIGIN = re.compile(r"model-labelled by (.+) in the pixels of the (rgb|thermal) camera", re.IGNORECASE)
@@ -120,7 +119,7 @@ def named_boxes(named: columns.Columns, table: Table, path: Path) -> np.ndarray:
             return np.c_[values[:, :2], values[:, 2:] - values[:, :2]]
     for corner in ((LEFT, TOP), CORNERS[:2], CORNERS[2:4]):
         if (values := named.numbers(*corner, WIDTH, HEIGHT)) is not None:
-            return values - np.array([1, 1, 0, 0]) * MOT_ORIGIN * ("bb_left" in table.header)  # MOTChallenge's name
+            return values
     raise ValueError(f"{path} has the columns {', '.join(table.header)}: a box needs x, y, width, height")
 
 
@@ -129,8 +128,7 @@ def _by_position(table: Table, path: Path) -> _Columns:
     table.check_widths(path, count, also=4 if count == 8 else 0)  # VOT mixes rectangles and polygons
     if count in (9, 10) and _is_mot(rows):
         _check_one_target(rows[:, 1], path)
-        boxes = rows[:, 2:6] - (MOT_ORIGIN, MOT_ORIGIN, 0, 0)
-        return np.where(rows[:, 6:7] == 0, np.nan, boxes), rows[:, 0].astype(np.int64) - 1, None
+        return np.where(rows[:, 6:7] == 0, np.nan, rows[:, 2:6]), rows[:, 0].astype(np.int64) - 1, None
     if count == 4 or (count == 8 and _are_outlines(rows)):
         return rows, None, None
     last = rows[:, -1]

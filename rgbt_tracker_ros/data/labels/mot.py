@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbt_tracker_ros.data.labels import columns
-from rgbt_tracker_ros.data.labels.label_files import MOT_ORIGIN, named_boxes
+from rgbt_tracker_ros.data.labels.label_files import named_boxes
 from rgbt_tracker_ros.data.labels.tables import Table, read_table
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.multi.settings import check_count
 from rgbt_tracker_ros.tracking.result import Detection, TargetResult
 
+_ORIGIN = 1  # the first pixel's number
 _MOST_FRAMES = 10_000_000
 _FORM = "frame, id, x, y, width, height, score"
 _REMEDY = "name the columns in a first line, such as frame,x,y,width,height,score"
@@ -64,7 +65,7 @@ def _by_position(table: Table, path: Path) -> _Columns:
         raise ValueError(f"{path} has {count} values a row, not {_FORM}: {_REMEDY}")
     table.check_widths(path, min(count, 7))
     values = np.c_[table.numbers(range(min(count, 7))), np.ones(len(table.rows))][:, :7]
-    values[:, 2:4] -= MOT_ORIGIN
+    values[:, 2:4] -= _ORIGIN
     # Only the form with nine columns has a class. In that with ten, a place in metres follows the score.
     return values, table.texts(7) if count == 9 or 7 in table.words else None
 
@@ -78,7 +79,8 @@ def _by_name(table: Table, path: Path) -> _Columns | None:
     if (frames := named.numbers(columns.FRAME)) is None:
         raise ValueError(f"{path} has the columns {', '.join(table.header)}, and no frame")
     ids, scores, ones = named.numbers(columns.IDENTITY), named.numbers(columns.SCORE), np.ones(len(frames))
-    boxes = named_boxes(named, table, path)[:, :4]
+    boxes = named_boxes(named, table, path)[:, :4].copy()
+    boxes[:, :2] -= _ORIGIN * ("bb_left" in table.header)  # The benchmark's name for it. Other names count from 0.
     return np.c_[frames, -ones if ids is None else ids, boxes, ones if scores is None else scores], named.classes()
 
 
@@ -101,5 +103,5 @@ def read_detections(path: Path) -> dict[int, list[Detection]]:
 
 def mot_row(frame: int, target: TargetResult) -> tuple:
     """`frame` counts from 0."""
-    box = target.box.moved(MOT_ORIGIN, MOT_ORIGIN)
+    box = target.box.moved(_ORIGIN, _ORIGIN)
     return frame + 1, target.id, *(f"{value:.2f}" for value in box), f"{target.confidence:.4f}", -1, -1, -1
