@@ -116,7 +116,7 @@ class LabelBook:
         path.parent.mkdir(parents=True, exist_ok=True)
         if not _progress_path(path).exists():  # A kill between the two must not leave labels that cannot resume.
             write_whole(_progress_path(path), json.dumps(progress))
-        write_whole(path, text.getvalue())
+        write_whole(path, text.getvalue().encode(errors="surrogateescape"))
         write_whole(_progress_path(path), json.dumps(progress))
 
     def _load(self) -> None:

@@ -25,11 +25,10 @@ class Remarks:
         table, frames = read_table(path), read_labels(path).frames
         if frames is None:
             raise ValueError(f"{path} has no column of frames")
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:  # Any bytes are written back.
             lines = {number: line.strip("\r\n") for number, line in enumerate(file, 1) if re.search(r"\w", line)}
         rows = [cells_of(lines.pop(number, "")) for number in table.lines.tolist()]
-        heading = [n for n, line in lines.items() if tuple(each.lower() for each in cells_of(line)) == table.header]
-        header = cells_of(lines.pop(heading[0])) if heading else []
+        header = cells_of(lines.pop(table.header_line, "").lstrip("#% "))
         theirs = [
             column
             for column, name in enumerate(header)

@@ -27,6 +27,7 @@ def bundle(blueprint: Blueprint, cameras: Sequence[str], targets: int) -> dict[s
     step, settings = blueprint.build(), blueprint.own_settings
     if step.joint and len(cameras) < 2:
         raise ValueError("a joint filter needs a crop from both cameras: leave --camera out")
+    step.filter.grid.scatters = False  # for TensorRT
     side, runner = step.pixels, TorchRunner(step)
     controls = {"controls": np.tile(np.array(_CONTROLS, np.float32), (targets, len(cameras), 1))}
     crops = {name: np.zeros((targets, side, side, 3 if name == "rgb" else 1), np.float32) for name in cameras}

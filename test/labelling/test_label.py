@@ -125,6 +125,14 @@ def test_the_users_columns_and_comments_outlive_new_boxes(run, square, tmp_path,
     assert frames_that_are_right(path) == list(range(0, 100, 3 if options else 10))
 
 
+def test_a_note_in_another_encoding_keeps_its_bytes(run, square, tmp_path):
+    assert run(0) == 0
+    text = (path := tmp_path / "labels.csv").read_text().replace("height\n", "height,_geprüft\n")
+    path.write_bytes(text.replace("\n10,", ",Tür\n10,").encode("cp1252"))
+    assert run(30) == 0
+    assert all(word.encode("cp1252") in path.read_bytes() for word in (",_geprüft\n", ",Tür\n10,"))
+
+
 def test_labels_are_replaced_only_by_a_whole_run_which_resumes(run, square, tmp_path):
     assert run(0, "--every", 5) == 0
     before = {path: path.read_bytes() for path in tmp_path.glob("labels*")}

@@ -101,6 +101,7 @@ def check_capture(settings, features=None):
     own = registry.TRACKERS[settings.tracker].cameras
     for device in ("cpu", "meta"):
         step = shipped_step(settings, device, features)
+        step.filter.grid.scatters = False  # as on CUDA
         for cameras in [own] if step.joint else {own, *combinations(own, 1)}:
             inputs = {name: torch.from_numpy(each).to(device) for name, each in inputs_for(step, cameras, 2).items()}
             with torch.no_grad():

@@ -33,6 +33,7 @@ class Table:
     has_one_separator: bool = False
     comment: str = ""
     words: Mapping[int, Mapping[int, str]] = field(default_factory=dict)
+    header_line: int = 0
 
     def texts(self, column: int) -> list[str]:
         """A column of names, which may be numbers."""
@@ -64,6 +65,7 @@ def read_table(path: Path) -> Table:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise ValueError(f"{path} is larger than the limit of {MAX_TABLE_BYTES >> 20} MiB for a table")
     header: tuple[str, ...] = ()
+    header_line = 0
     values, widths, lines = array("d"), array("q"), array("q")
     complaints: dict[int, str] = {}
     words: dict[int, dict[int, str]] = {}
@@ -83,7 +85,7 @@ def read_table(path: Path) -> Table:
                 first_comment = first_comment or (line if comment else "")
                 names = tuple(cell.lower() for cell in cells)
                 if sum(map(bool, names)) >= sum(map(bool, header)) or not comment:
-                    header, header_separator = names, _separator(line.lstrip("#% "))
+                    header, header_line, header_separator = names, number, _separator(line.lstrip("#% "))
                 continue
             row_separator = row_separator or _separator(line)
             for column in (column for column, value in enumerate(numbers) if value is None):
@@ -101,7 +103,7 @@ def read_table(path: Path) -> Table:
     rows = np.full((len(counts), columns), np.nan)
     rows[np.arange(columns) < counts[:, None]] = values
     alike = header_separator == row_separator
-    return Table(header, rows, counts, np.array(lines, np.int64), complaints, alike, first_comment, words)
+    return Table(header, rows, counts, np.array(lines, np.int64), complaints, alike, first_comment, words, header_line)
 
 
 def _separator(line: str) -> str:

@@ -93,7 +93,7 @@ class Step:
     def _sample(self, found: Localisation, box: Tensor) -> State:
         """What the box holds, under the names of the state's running means of it."""
         centre, size = box[..., :2], box[..., 2:].exp()
-        sample = {"histograms": histogram.count(found.seen.bins, centre, size, self.filter.grid.cells)}
+        sample = {"histograms": histogram.count(found.seen.bins, centre, size, self.filter.grid)}
         return sample | (self._boxes.sample(found.findings, centre, size) if self._boxes and found.findings else {})
 
     def _learn(

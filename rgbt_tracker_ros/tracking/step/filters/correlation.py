@@ -54,7 +54,7 @@ class CorrelationFilter:
         grid, size = self.grid, controls.size
         spectrum = grid.spectrum(self.features(grid, crops))
         bins = histogram.bin_indices(crops, controls.exposure, self.features.stride)
-        state = {"histograms": histogram.count(bins, torch.zeros_like(size), size, grid.cells)}
+        state = {"histograms": histogram.count(bins, torch.zeros_like(size), size, grid)}
         if self._adapts_mask:
             state["foreground"] = histogram.likelihood(state["histograms"], bins, grid.cells)
         if self.features.weigh_channels:

@@ -14,10 +14,13 @@ class Grid:
     """Constants of a square grid of `cells`, on one device.
 
     offsets: each cell's distance from the grid's centre, in cells.
+    scatters: histograms are summed by a scatter, which is quicker on a CPU than a product. CUDA would add in no fixed
+        order, so that no run repeats, and TensorRT 8.6 would not add at all.
     """
 
     def __init__(self, cells: int, device: torch.device, dtype: torch.dtype = torch.float32) -> None:
         self.cells, self.device, self.dtype = cells, device, dtype
+        self.scatters = torch.device(device).type == "cpu"
         self._half = half = cells // 2 + 1
         index = torch.arange(cells, dtype=torch.float64)
         lags = (index + cells // 2) % cells - cells // 2

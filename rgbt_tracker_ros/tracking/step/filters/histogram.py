@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from rgbt_tracker_ros.tracking.normalisation import LIMIT
 from rgbt_tracker_ros.tracking.step.filters.features import Crops
+from rgbt_tracker_ros.tracking.step.filters.fourier import Grid
 from rgbt_tracker_ros.tracking.step.sampling import cell_centres, outer
 
 _COLOUR_LEVELS, _THERMAL_LEVELS = 10, 32
@@ -28,14 +29,16 @@ def bin_indices(crops: Crops, exposure: Tensor, stride: int) -> Tensor:
     return torch.cat(indices, 1).long()
 
 
-def count(bins: Tensor, centre: Tensor, size: Tensor, cells: int) -> Tensor:
+def count(bins: Tensor, centre: Tensor, size: Tensor, grid: Grid) -> Tensor:
     """(targets, cameras, 2, bins): the histograms of a box and of what surrounds it."""
-    distances = (2 * (cell_centres(cells, centre) - centre[..., None]) / size[..., None]).abs()
+    distances = (2 * (cell_centres(grid.cells, centre) - centre[..., None]) / size[..., None]).abs()
     inside = outer((1 - distances * distances).relu())
     around = outer((distances < _SURROUNDINGS).to(size.dtype)) - outer((distances < 1).to(size.dtype))
     weights = torch.stack([inside, around], -3).flatten(-2)
     weights = weights / (weights.sum(-1, keepdim=True) + 1e-6)
-    # A product, as TensorRT 8.6 ignores a scatter's reduction, and CUDA adds one up in no fixed order.
+    if grid.scatters:
+        empty = weights.new_zeros(*weights.shape[:-1], _ROWS * _COLUMNS)
+        return empty.scatter_add(-1, torch.stack([bins, bins], -2), weights)
     index = bins.to(size.dtype)
     row = ((index + 0.5) / _COLUMNS).floor()
     in_row = row[..., None, :] == torch.arange(_ROWS, device=size.device, dtype=size.dtype)[:, None]

@@ -96,7 +96,7 @@ class LearntConfidence:
         return Verdict(confidence, dict(zip(names, sights, strict=True)), memory)
 
     def weigh(self, departure: parting.Departure) -> float:
-        return 0.5 + 0.5 * math.tanh(np.append(departure.features, 1) @ self._weights["departure"] / 2)
+        return 0.5 + 0.5 * math.tanh(np.array([*departure.features, 1], float) @ self._weights["departure"] / 2)
 
 
 class MatchConfidence:
