@@ -27,7 +27,7 @@ _DISTRACTORS = ("2", "7", "8", "12")
 
 def has_many_targets(recording: Recording) -> bool:
     """Whether its labels are MOTChallenge's, of more than one id."""
-    path = _label_file(recording)
+    path = label_file(recording)
     try:
         rows = read_mot(path) if path else None
     except ValueError:
@@ -62,7 +62,7 @@ def evaluate_tracks(
     return markdown_table([["tracker", "sequence", "HOTA", "DetA", "AssA", "IDF1", "true boxes"], *rows]), notes
 
 
-def _label_file(recording: Recording) -> Path | None:
+def label_file(recording: Recording) -> Path | None:
     own = (recording.path / name for name in ("gt.txt", "gt/gt.txt", "gt.csv", "groundtruth.txt"))
     return recording.options.truth or next((path for path in own if path.is_file()), None)
 
@@ -76,7 +76,7 @@ def _tracks_file(root: Path, recording: Recording, alone: bool) -> Path:
 
 
 def _score(recording: Recording, path: Path) -> tuple[IdentityScores, list[str]]:
-    if not (labels := _label_file(recording)):
+    if not (labels := label_file(recording)):
         raise ValueError(f"{recording.path} has no gt.txt: give --truth FILE")
     truth, own = read_mot(labels), read_mot(path)
     for row in np.flatnonzero(_repeats(own) | (own.ids < 0) | (own.boxes[:, 2:] <= 0).any(1)):
