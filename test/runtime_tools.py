@@ -47,3 +47,21 @@ def inputs_for(step, cameras, rows, seed=0):
     controls[..., :2] *= random.uniform(0.7, 1.4, (rows, 1, 2))
     arrays = {camera: random.normal(size=shape) for camera, shape in shapes.items()} | {"controls": controls}
     return {name: array.astype(np.float32) for name, array in arrays.items()}
+
+
+class WholeNetwork(torch.nn.Module):
+    """The tracking network, from a first crop and its box to its proposals for another crop."""
+
+    def __init__(self, network):
+        super().__init__()
+        self.network = network
+
+    def forward(self, first, boxes, crops, context):
+        template = self.network.remember(self.network.embed(first), boxes)
+        return self.network(self.network.embed(crops), template, template, context)
+
+
+def network_inputs(device="cpu"):
+    first, crops = torch.randn(2, 2, 3, 128, 128, generator=torch.Generator().manual_seed(0))
+    boxes, context = torch.tensor([[0.0, 0, -1.4, -1.4]] * 2), torch.tensor([[-1.4] * 4 + [0, 0], [-1.4] * 4 + [0, 1]])
+    return tuple(each.to(device) for each in (first, boxes, crops, context))

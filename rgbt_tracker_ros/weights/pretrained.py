@@ -1,4 +1,4 @@
-"""Others' weights, from the model hub or a folder: the box network's trunk, and models of transformers."""
+"""Others' weights, from the model hub or a folder: the networks' first layers, and models of transformers."""
 
 import importlib
 from collections.abc import Callable
@@ -13,8 +13,10 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from rgbt_tracker_ros.tracking.step.boxes.trunk import Trunk
+from rgbt_tracker_ros.tracking.step.network.backbone import Backbone
 
 DEFAULT_TRUNK = "timm/mobilenetv3_small_100.lamb_in1k"
+DEFAULT_BACKBONE = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
 _FILE_NAME = "model.safetensors"
 _NORM_EPSILON = 1e-5
 # Its models' insides change from release to release, and ours reach into them.
@@ -35,6 +37,20 @@ def load_trunk(trunk: Trunk, name_or_folder: str = DEFAULT_TRUNK) -> None:
                 _load_block(block, tensors, f"blocks.{number}.{place}.")
     except (OSError, SafetensorError, RuntimeError, KeyError) as error:
         raise ValueError(f"{path} does not hold MobileNetV3-Small weights: {_brief(error)}") from error
+
+
+def load_backbone(backbone: Backbone, name_or_folder: str = DEFAULT_BACKBONE) -> None:
+    """Fill `backbone` from MobileNetV4-Conv-Small as timm names it."""
+    path = _locate(name_or_folder)
+    try:
+        tensors = load_file(path)
+        _fold(backbone.stem.get_submodule("conv"), tensors, "conv_stem", "bn1")
+        for name, layer in backbone.blocks.named_modules(prefix="blocks"):
+            if isinstance(layer, nn.Conv2d):
+                norm = "bn" if name.startswith("blocks.2") else "bn1"
+                _fold(layer, tensors, name, name.removesuffix("conv") + norm)
+    except (OSError, SafetensorError, RuntimeError, KeyError) as error:
+        raise ValueError(f"{path} does not hold MobileNetV4-Conv-Small weights: {_brief(error)}") from error
 
 
 def pretrained(class_name: str, name_or_folder: str | Path, **options: Any) -> Any:

@@ -12,8 +12,17 @@ from torch import Tensor, nn
 from rgbt_tracker_ros.files import write_whole
 from rgbt_tracker_ros.tracking.step.boxes.box_network import BoxNetwork
 from rgbt_tracker_ros.tracking.step.filters.feature_network import Architecture, FeatureNetwork
+from rgbt_tracker_ros.tracking.step.network.tracking_network import TrackingNetwork
 from rgbt_tracker_ros.tracking.targets.confidence.model import LearntConfidence
-from rgbt_tracker_ros.weights.weight_files import BOX_KIND, FORMAT_VERSION, KIND, METADATA_KEY, Stored, read_stored
+from rgbt_tracker_ros.weights.weight_files import (
+    BOX_KIND,
+    FORMAT_VERSION,
+    KIND,
+    METADATA_KEY,
+    TRACKING_KIND,
+    Stored,
+    read_stored,
+)
 
 
 def untrained_network(seed: int = 0, architecture: Architecture | None = None) -> FeatureNetwork:
@@ -59,6 +68,22 @@ def load_box_network(source: str | Path | Stored) -> BoxNetwork:
         raise ValueError(f"{stored.path} records no usable architecture: thermal_say must be from 0 to 1")
     network.thermal_say = say
     _fill(network, stored)
+    return network
+
+
+def untrained_tracking_network(seed: int = 0) -> TrackingNetwork:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        return TrackingNetwork().eval()
+
+
+def save_tracking_network(path: Path, network: TrackingNetwork, provenance: Mapping[str, Any]) -> None:
+    write_tensors(path, TRACKING_KIND, network.state_dict(), {"provenance": dict(provenance)})
+
+
+def load_tracking_network(path: str | Path) -> TrackingNetwork:
+    network = untrained_tracking_network()
+    _fill(network, read_stored(Path(path), TRACKING_KIND))
     return network
 
 

@@ -21,6 +21,7 @@ FORMAT_VERSION = 1
 SHIPPED_NAME, SHIPPED_BOXES_NAME = "rgbt.safetensors", "boxes.safetensors"
 SHIPPED_CONFIDENCE_NAME = "confidence.safetensors"
 KIND, BOX_KIND, CONFIDENCE_KIND = "weights", "box weights", "confidence weights"
+TRACKING_KIND = "tracking weights"
 # By the parameter that names another.
 SHIPPED_NAMES = {
     "weights": SHIPPED_NAME,

@@ -9,7 +9,7 @@ from itertools import combinations
 
 import pytest
 import torch
-from runtime_tools import ARCHITECTURES, UNUSUAL, eventful, inputs_for, shipped_step
+from runtime_tools import ARCHITECTURES, UNUSUAL, WholeNetwork, eventful, inputs_for, network_inputs, shipped_step
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 from tracker_tools import TRACKERS, VARIANTS, follow
@@ -150,6 +150,16 @@ def test_all_that_the_runtime_records_can_be_captured_and_is_recorded_while_warm
         for frame, box in eventful():
             tracker.update(frame, [Detection(box.moved(shift, 0)) for shift in (0, 60, 120)])
     assert len(recorded) == count > 0
+
+
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_the_tracking_network_can_be_captured(device):
+    whole, inputs = WholeNetwork(store.untrained_tracking_network().to(device)), network_inputs(device)
+    with torch.no_grad():
+        whole(*inputs)
+        with Capture(device) as capture:
+            whole(*inputs)
+    assert capture.operators > 100
 
 
 def tf32_flags():

@@ -1,0 +1,48 @@
+"""The tracking network's geometry, and what its shipped weights can do."""
+
+import io
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from runtime_tools import WholeNetwork, network_inputs
+
+from rgbt_tracker_ros.tracking.step.network.backbone import Backbone
+from rgbt_tracker_ros.tracking.step.network.tracking_network import PIXELS, cell_places, fused_logits
+from rgbt_tracker_ros.weights import store
+from rgbt_tracker_ros.weights.pretrained import load_backbone
+
+
+def test_a_cell_lies_at_the_middle_of_the_pixels_that_it_sees():
+    backbone, crop = Backbone(), torch.ones(1, 3, PIXELS, PIXELS, requires_grad=True)
+    for parameter in backbone.parameters():
+        torch.nn.init.constant_(parameter, 0.1)
+    backbone(crop)[0][0, 0, 5, 9].backward()
+    seen = (crop.grad[0, 0].nonzero().flip(1).float().mean(0) + 0.5) / PIXELS - 0.5
+    torch.testing.assert_close(cell_places(crop)[:, 5 * 16 + 9], seen)
+
+
+def test_a_blind_camera_has_no_say():
+    logits = torch.tensor([[[3.0, -3.0], [-9.0, 9.0]]])
+    torch.testing.assert_close(fused_logits(logits, torch.tensor([[[9.0], [-9.0]]])), logits[:, 0], atol=0.01, rtol=0)
+
+
+@pytest.mark.filterwarnings("ignore")
+@torch.no_grad()
+def test_onnx_runtime_gives_what_torch_does():
+    pytest.importorskip("torch", "2.5")
+    whole, inputs = WholeNetwork(store.untrained_tracking_network()).eval(), network_inputs()
+    wanted, names = whole(*inputs), ["first", "boxes", "crops", "context"]
+    torch.onnx.export(whole, inputs, model := io.BytesIO(), opset_version=16, input_names=names, dynamo=False)
+    session = onnxruntime.InferenceSession(model.getvalue(), providers=["CPUExecutionProvider"])
+    for found, each in zip(
+        session.run(None, dict(zip(names, map(np.asarray, inputs), strict=True))), wanted, strict=True
+    ):
+        np.testing.assert_allclose(found, each, atol=1e-4)
+
+
+def test_another_backbone_is_refused(tmp_path):
+    store.save_tracking_network(tmp_path / "model.safetensors", store.untrained_tracking_network(), {})
+    with pytest.raises(ValueError, match=r"does not hold MobileNetV4-Conv-Small.*bn1"):
+        load_backbone(Backbone(), str(tmp_path))
