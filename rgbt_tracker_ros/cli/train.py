@@ -28,6 +28,9 @@ from rgbt_tracker_ros.training.rig.rig_recipe import RigRecipe
 from rgbt_tracker_ros.training.rig.train_rig import RigResult, train_rig
 from rgbt_tracker_ros.training.rig.verdict import STARTS
 from rgbt_tracker_ros.training.run_folder import check_inputs
+from rgbt_tracker_ros.training.tracker.tracker_recipe import TrackerRecipe
+from rgbt_tracker_ros.training.tracker.train_tracker import train_tracker
+from rgbt_tracker_ros.training.tracks.sources import find_sources
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--truth", type=Path, metavar="FILE", help="labels of the one recording, for the recipe rig")
     add_training_options(parser)
-    for recipe in (RigRecipe(), BoxRecipe(), ConfidenceRecipe()):
+    for recipe in (RigRecipe(), BoxRecipe(), ConfidenceRecipe(), TrackerRecipe()):
         parser.epilog = f"{parser.epilog}\n\n{_listing(f'settings of the recipe {recipe.network}', recipe)}"
 
 
@@ -84,6 +87,8 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("--videos is for the recipe confidence alone")
     if isinstance(recipe, BoxRecipe):
         return _train_boxes(recipe, args)
+    if isinstance(recipe, TrackerRecipe):
+        return _train_tracker(recipe, args)
     recordings = find_recordings(args.sources, source_options(args))
     if isinstance(recipe, RigRecipe):
         with join(args.device) as processes:
@@ -107,6 +112,16 @@ def _train_boxes(recipe: BoxRecipe, args: argparse.Namespace) -> int:
             f"Wrote {weights}. Overlap on held-out pictures went from {scores[0]:.1f} to {scores[-1]:.1f}.\n"
             f"Launch with box_weights:={weights.resolve()}"
         )
+    return 0
+
+
+def _train_tracker(recipe: TrackerRecipe, args: argparse.Namespace) -> int:
+    options = RunOptions(args.cache, args.workers, args.overwrite)
+    sources = find_sources(args.sources, source_options(args))
+    with join(args.device) as processes:
+        weights, scores = train_tracker(sources, recipe, args.out, args.seed, options, processes)
+    if processes.leads:
+        print(f"Wrote {weights}. Overlap on held-out clips went from {scores[0]:.1f} to {scores[-1]:.1f}.")
     return 0
 
 

@@ -16,6 +16,7 @@ WEIGHTS_NAME = "weights.safetensors"
 RECIPE_NAME = "recipe.yaml"
 CHECKPOINT_NAME = "checkpoint.safetensors"
 CURVES_NAME = "tensorboard"
+CACHE_NAME = "clips"
 _ENTRIES = (CURVES_NAME, RECIPE_NAME, WEIGHTS_NAME, CHECKPOINT_NAME)
 _REPLACEMENT = ".replacement"  # holds a run that overwrites another, until it is whole
 

@@ -20,7 +20,8 @@ from rgbt_tracker_ros.training.distributed import ProcessGroup
 from rgbt_tracker_ros.training.examples import clip_cache
 from rgbt_tracker_ros.training.features.feature_loop import TrainingStopped
 from rgbt_tracker_ros.training.features.feature_recipe import Recipe
-from rgbt_tracker_ros.training.features.train_features import CACHE_NAME, RunOptions, train
+from rgbt_tracker_ros.training.features.train_features import RunOptions, train
+from rgbt_tracker_ros.training.run_folder import CACHE_NAME
 from rgbt_tracker_ros.weights.weight_files import weights_hash
 
 FORMAT_VERSION = 1

@@ -15,6 +15,7 @@ from rgbt_tracker_ros.training.examples.mining import ClipSettings
 from rgbt_tracker_ros.training.examples.views import ViewSettings
 from rgbt_tracker_ros.training.features.objective import LossSettings
 from rgbt_tracker_ros.training.rig.rig_recipe import RigRecipe
+from rgbt_tracker_ros.training.tracker.tracker_recipe import TrackerRecipe
 
 _WARM_UP_STEPS = 20
 _STEADY_SHARE = 0.4
@@ -76,7 +77,7 @@ def shipped_recipes() -> list[str]:
     return sorted(path.stem for path in resource_path("config", "recipes").glob("*.yaml"))
 
 
-AnyRecipe = Recipe | BoxRecipe | ConfidenceRecipe | RigRecipe
+AnyRecipe = Recipe | BoxRecipe | ConfidenceRecipe | RigRecipe | TrackerRecipe
 
 
 def load_recipe(name_or_path: str = "default", changes: dict[str, Any] | None = None) -> AnyRecipe:
@@ -84,9 +85,8 @@ def load_recipe(name_or_path: str = "default", changes: dict[str, Any] | None = 
     values = _read(name_or_path, Path(), ()) | (changes or {})
     recipe: AnyRecipe = Recipe()
     if "network" in values:
-        recipe = next(
-            (each for each in (ConfidenceRecipe(), RigRecipe()) if each.network == values["network"]), BoxRecipe()
-        )
+        others = ConfidenceRecipe(), RigRecipe(), TrackerRecipe()
+        recipe = next((each for each in others if each.network == values["network"]), BoxRecipe())
     defaults = recipe.values()
     try:
         return recipe.updated({name: _typed(value, defaults.get(name)) for name, value in values.items()})

@@ -24,7 +24,6 @@ from rgbt_tracker_ros.training.features.objective import Objective
 from rgbt_tracker_ros.training.run_folder import WEIGHTS_NAME
 from rgbt_tracker_ros.weights import store, weight_files
 
-CACHE_NAME = "clips"
 _VERDICT_FACTOR = 4
 
 logger = logging.getLogger(__name__)
@@ -79,7 +78,7 @@ def train(
     if state.scores and (work / WEIGHTS_NAME).is_file():
         return processes.from_leader(lambda: _result(run_folder.finish(work, out)))
 
-    folder = options.cache or out / CACHE_NAME
+    folder = options.cache or out / run_folder.CACHE_NAME
     taught, held_out = processes.in_turn(lambda: _prepare_clips(recordings, recipe, folder, processes.leads))
     if start and network.thermal is not None:
         for camera in set(CAMERAS) - taught.cameras:

@@ -1,0 +1,2 @@
+# Trains the tracking network. Its values are the defaults, which `rgbt-tracker train --help` lists.
+network: tracker

@@ -1,0 +1,1 @@
+"""Training the tracking network: its scenes, their sampler, and the loss."""

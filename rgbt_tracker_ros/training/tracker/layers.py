@@ -1,0 +1,126 @@
+"""Patches as layers of a picture, and a shot of them as a camera's crop."""
+
+import math
+from random import Random
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.step.network.tracking_network import PIXELS
+from rgbt_tracker_ros.tracking.targets.region import SearchRegion
+from rgbt_tracker_ros.training.tracks.store import Patch
+
+_ANGLES = np.linspace(0, 2 * math.pi, 32, endpoint=False)
+_ELLIPSE = np.c_[np.cos(_ANGLES), np.sin(_ANGLES)] / 2
+_SPRITE = 48  # pixels a side
+_MARGIN = 1.15  # A box's sprite shows this much more than the box, to fade out in.
+_ACROSS = (np.arange(_SPRITE, dtype=np.float32) + 0.5) / _SPRITE * 2 - 1
+_OVAL = (5 * (1 - (_ACROSS**4 + _ACROSS[:, None] ** 4) ** 0.25)).clip(0, 1)
+
+
+class Thing(NamedTuple):
+    """Its own unit is its box, from -0.5 to 0.5.
+
+    images: by camera. opacity: 0 to 1 on the same pixels; None for a backdrop, which fills the picture.
+    to_own: (3, 3), from those pixels. outline: (N, 2), in its own unit.
+    """
+
+    images: dict[str, np.ndarray]
+    opacity: np.ndarray | None
+    to_own: np.ndarray
+    outline: np.ndarray
+
+
+class Layer(NamedTuple):
+    """to_scene: (3, 3), from the thing's own unit to the camera's pixels. look: a seed of its tint and warmth."""
+
+    thing: Thing
+    to_scene: np.ndarray
+    look: int = 0
+
+    @property
+    def box(self) -> Box:
+        return Box.around((self.thing.outline @ self.to_scene[:2, :2].T + self.to_scene[:2, 2]).tolist())
+
+
+def placed(x: float, y: float, width: float, height: float, angle: float = 0.0) -> np.ndarray:
+    """A `Layer.to_scene`. A negative width mirrors it."""
+    cos, sin = math.cos(angle), math.sin(angle)
+    return np.array([[cos * width, -sin * height, x], [sin * width, cos * height, y], [0, 0, 1]])
+
+
+def backdrop(patch: Patch) -> Thing:
+    """The thing in its own surroundings."""
+    (height, width), window, box = next(iter(patch.images.values())).shape[:2], patch.window, patch.box
+    to_frame = placed(window.x, window.y, window.width / width, window.height / height) @ placed(0.5, 0.5, 1, 1)
+    return Thing(patch.images, None, np.linalg.solve(placed(*box.centre, box.width, box.height), to_frame), _ELLIPSE)
+
+
+def sprite(patch: Patch) -> Thing:
+    """The thing alone: by its mask; by its warmth, if that stands out; or else as a soft oval."""
+    margin = 1.0 if patch.mask is not None else _MARGIN
+    to_own = placed(0, 0, margin / _SPRITE, margin / _SPRITE) @ _from_middle(_SPRITE)
+    matrix = np.linalg.solve(to_own, backdrop(patch).to_own)[:2]
+    images = {name: _warped(each, matrix, _SPRITE) for name, each in patch.images.items()}
+    if patch.mask is not None:
+        opacity = cv2.resize(patch.mask, (_SPRITE, _SPRITE), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+        hull = cv2.convexHull(cv2.findNonZero((opacity >= 0.5 * opacity.max()).view(np.uint8)))[:, 0]
+        return Thing(images, opacity, to_own, (hull - (_SPRITE - 1) / 2) / (_SPRITE - 1))
+    opacity = _OVAL
+    if "thermal" in images:
+        warm = cv2.threshold(images["thermal"], 0, 1, cv2.THRESH_OTSU)[1].astype(np.float32)
+        if warm[_OVAL == 1].mean() > 0.25 + warm[_OVAL < 0.3].mean():
+            opacity = cv2.blur(cv2.dilate(warm, np.ones((3, 3))), (3, 3)) * (3 * _OVAL).clip(0, 1)
+    return Thing(images, opacity, to_own, _ELLIPSE)
+
+
+def spot(random: Random) -> Thing:
+    """A faint point of light or shade, in the loose box that people give one."""
+    sigma, level = random.uniform(0.18, 0.5), random.choice((255, 255, 255, 0))
+    opacity = np.exp(-0.5 * (_ACROSS**2 + _ACROSS[:, None] ** 2) / sigma**2) * _OVAL * random.uniform(0.15, 0.8)
+    to_own = placed(0, 0, 1 / _SPRITE, 1 / _SPRITE) @ _from_middle(_SPRITE)
+    return Thing({"thermal": np.full((_SPRITE, _SPRITE), level, np.uint8)}, opacity, to_own, _ELLIPSE)
+
+
+def render(layers: list[Layer], region: SearchRegion, camera: str) -> np.ndarray:
+    """The crop, as uint8 with that camera's channels. The first layer is a backdrop."""
+    to_scene = placed(*region.centre, region.extent[0] / PIXELS, region.extent[1] / PIXELS) @ _from_middle(PIXELS)
+    from_scene = np.linalg.inv(to_scene)
+    picture: np.ndarray = np.empty(0)
+    for layer in layers:
+        matrix = (from_scene @ layer.to_scene @ layer.thing.to_own)[:2]
+        pixels = _warped(_as_seen(layer, camera), matrix, PIXELS)
+        if layer.thing.opacity is None:
+            picture = pixels
+        else:
+            opacity = cv2.warpAffine(layer.thing.opacity, matrix, (PIXELS, PIXELS))
+            picture = cv2.blendLinear(pixels, picture, opacity, 1 - opacity)
+    return picture
+
+
+def _from_middle(side: int) -> np.ndarray:
+    """From a square picture's pixels to their distances from its middle."""
+    return placed(0.5 - side / 2, 0.5 - side / 2, 1, 1)
+
+
+def _warped(image: np.ndarray, matrix: np.ndarray, side: int) -> np.ndarray:
+    """The image's edge is repeated, as in tracking."""
+    return cv2.warpAffine(image, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
+
+
+def _as_seen(layer: Layer, camera: str) -> np.ndarray:
+    """A look's last digit is its tint, and the rest its warmth. So two things can differ in colour alone."""
+    images, (warmth, tint) = layer.thing.images, divmod(layer.look, 10)
+    if camera == "rgb":
+        pixels = images["rgb"] if "rgb" in images else cv2.cvtColor(images["thermal"], cv2.COLOR_GRAY2RGB)
+        random = Random(layer.look)
+        mixing = np.eye(3)[random.sample(range(3), 3)] * random.uniform(0.6, 1.3)
+        return cv2.transform(pixels, np.c_[mixing, [random.gauss(0, 25) for _ in range(3)]]) if tint else pixels
+    if "thermal" in images:
+        return images["thermal"]
+    random, grey = Random(warmth), cv2.cvtColor(images["rgb"], cv2.COLOR_RGB2GRAY)
+    if layer.thing.opacity is None or random.random() < 0.25:
+        return grey
+    return cv2.convertScaleAbs(grey, None, random.uniform(0.1, 0.6), random.uniform(110, 190))

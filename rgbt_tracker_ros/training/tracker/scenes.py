@@ -1,0 +1,248 @@
+"""Four moments of one target, with the truth of each: from a real track, or composed of cut-outs.
+
+A scene's pixels are a camera's own, with the target at or near the origin.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+from random import Random
+from typing import NamedTuple
+
+import numpy as np
+
+from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
+from rgbt_tracker_ros.tracking.targets.region import SearchRegion
+from rgbt_tracker_ros.training.tracker.layers import Layer, Thing, backdrop, placed, spot, sprite
+from rgbt_tracker_ros.training.tracks.store import TrackStore
+
+SHOTS = 4
+_SEARCH = CommonSettings()
+_REACH = 0.4  # The target's centre lies within this share of the crop from its middle, or else it is absent.
+_IMPOSTOR_ODDS = (0.0, 0.08, 0.14, 0.22)  # that one comes in each shot
+_STAYING_ODDS = 0.55  # A tracker that has drifted sees the same impostor again, and has learnt it.
+
+
+class Shot(NamedTuple):
+    """box: the target's; or where it is not `present`, that of whatever has taken its place."""
+
+    layers: list[Layer]
+    region: SearchRegion
+    box: Box
+    present: bool
+
+
+class Scene(NamedTuple):
+    """cameras: those that its pictures are really of. still: all its shots come of one picture."""
+
+    shots: list[Shot]
+    cameras: tuple[str, ...]
+    still: bool
+
+
+class Pool:
+    """Tracks to draw from. A long one is drawn more often, though not in proportion."""
+
+    def __init__(self, parts: Sequence[tuple[TrackStore, Sequence[range], float]]) -> None:
+        """Each part is a store, some of its tracks, and their share together."""
+        self._tracks = [(store, track) for store, tracks, _ in parts for track in tracks]
+        weights = [np.sqrt([min(len(each), 60) for each in tracks]) for _, tracks, _ in parts]
+        shares = (part[2] * each / each.sum() for part, each in zip(parts, weights, strict=True) if len(each))
+        self._totals = list(itertools.accumulate(itertools.chain.from_iterable(shares)))
+
+    def __len__(self) -> int:
+        return len(self._tracks)
+
+    def draw(self, random: Random) -> tuple[TrackStore, range]:
+        return random.choices(self._tracks, cum_weights=self._totals)[0]
+
+
+class SceneMaker:
+    def __init__(self, parts: Sequence[tuple[TrackStore, Sequence[range], float]], composed_share: float) -> None:
+        def those_with(part: str) -> Pool:
+            return Pool(
+                [(store, [t for t in tracks if store.has(t[0], part)], share) for store, tracks, share in parts]
+            )
+
+        self._all, self._composed_share = Pool(parts), composed_share
+        self._with = {part: those_with(part) or self._all for part in ("rgb", "thermal", "mask")}
+        self._tracks = {store: tracks for store, tracks, _ in parts}
+
+    def __call__(self, random: Random) -> Scene:
+        return self._composed(random) if random.random() < self._composed_share else self._real(random)
+
+    def _real(self, random: Random) -> Scene:
+        store, track = self._all.draw(random)
+        rows, side = _moments(random, track), math.sqrt(store.box(track[0]).area)
+        scale = math.exp(random.uniform(math.log(12 / side), 0)) if side > 12 and random.random() < 0.25 else 1.0
+        mirror, angle, loose = random.choice((-1, 1)), 0.0, _looseness(random)
+        bystanders = [self._bystander(random, store, track) for _ in range(random.choice((0, 0, 0, 1, 1, 2)))]
+        shots, posts, rival, slips, its_row = [], self._posts(random), None, False, 0
+        for index, row in enumerate(rows):
+            if not (rival and random.random() < _STAYING_ODDS):
+                rival = self._rival(random, store, track) if random.random() < _IMPOSTOR_ODDS[index] else None
+                # The box slips to a neighbour, in that one's own surroundings; or someone steps in front.
+                slips, its_row = random.random() < 0.6, random.choice(rival or track)
+            shown = (store.row_at(rival, row) or its_row) if rival and slips else row
+            patch = store.patch(shown)
+            angle += random.gauss(0, random.choice((0.02, 0.02, 0.02, 0.1, 0.2, 0.4))) * bool(index)
+            size = np.array([patch.box.width, patch.box.height]) * scale
+            if shown != row:
+                size *= math.sqrt(store.box(row).area / patch.box.area) ** random.choice((0, 1))
+            elif len(track) == 1:
+                size *= np.exp([random.gauss(0, 0.07), random.gauss(0, 0.07)])
+            layers = [Layer(backdrop(patch), placed(0, 0, mirror * size[0], size[1], angle))]
+            box, present = layers[0].box, rival is None
+            if len(track) == 1 and not index and random.random() < 0.75:  # Or the surroundings would give it away.
+                layers = [self._scenery(random, tuple(patch.images), box), layers[0]._replace(thing=sprite(patch))]
+            if rival and not slips:
+                x, y = size * (random.gauss(0, 0.1), random.gauss(0, 0.05))
+                width, height = size * random.uniform(1.05, 1.4)
+                cover = placed(x, y, width, height, angle)
+                layers.append(Layer(sprite(store.patch(its_row)), cover))
+                box = layers[-1].box
+            layers += [_beside(random, each, box, index) for each in bystanders] + _before(random, posts, box)
+            box = box.resized(box.width * loose[0], box.height * loose[1])
+            region = _searched(random, box, index)
+            if rival and slips and _same_moment(store, shown, row):
+                own = _in_frame_of(layers[0], store.box(shown), store.box(row))
+                own = own.resized(own.width * loose[0], own.height * loose[1])
+                box, present = (own, True) if _is_within_reach(region, own) else (box, False)
+            shots.append(Shot(layers, region, box, present))
+        return Scene(shots, tuple(name for name in ("rgb", "thermal") if store.has(track[0], name)), len(track) == 1)
+
+    def _composed(self, random: Random) -> Scene:
+        """A cut-out that turns and changes its shape before any backdrop, among its like."""
+        camera = "thermal" if random.random() < 0.4 else "rgb"
+        store, track = self._with["thermal" if camera == "thermal" and random.random() < 0.6 else "mask"].draw(random)
+        patches = [store.patch(row) for row in _moments(random, track)] if len(track) > 1 else [store.patch(track[0])]
+        things = [sprite(each) for each in patches] * (SHOTS // len(patches))
+        side = (
+            math.exp(random.uniform(math.log(2.5), math.log(14))) if random.random() < 0.25 else random.uniform(14, 60)
+        )
+        if side < 14 and random.random() < 0.4:
+            things, side = [spot(random)] * SHOTS, max(side, 5)
+        shape, angle = min(max(math.log(patches[0].box.width / patches[0].box.height), -1.3), 1.3), random.gauss(0, 0.1)
+        look, wildness, loose = 10 * random.randrange(10**6), random.choice((0.15, 0.5, 1, 1.5)), _looseness(random)
+        others = [self._bystander(random, store, track, look) for _ in range(random.choice((0, 1, 1, 2, 3)))]
+        scenery, mirror, shots = self._scenery(random, (camera,), Box(0, 0, side, side)), 1, []
+        posts, present, stand_ins = self._posts(random), True, list[Layer]()
+        for index, thing in enumerate(things):
+            leaps = index == 1 and random.random() < 0.8  # Any time may have passed since the first box.
+            change = wildness * (1 if leaps else 0.3 * bool(index))
+            angle, shape = angle + random.gauss(0, 0.3 * change), shape + random.gauss(0, 0.2 * change)
+            mirror *= -1 if leaps and random.random() < 0.25 * wildness else 1
+            if leaps and random.random() < 0.6:
+                scenery = self._scenery(random, (camera,), Box(0, 0, side, side))
+            drift = placed(random.gauss(0, 0.15 * side), random.gauss(0, 0.1 * side), 1, 1)
+            scenery = scenery._replace(to_scene=drift @ scenery.to_scene)
+            own = Layer(
+                thing, placed(0, 0, mirror * side * math.exp(shape / 2), side * math.exp(-shape / 2), angle), look
+            )
+            if present or random.random() >= _STAYING_ODDS:
+                present = random.random() >= _IMPOSTOR_ODDS[index]
+                stands_in = not present and random.random() < 0.6  # Or else the target has just vanished.
+                stand_ins = [self._bystander(random, store, track, look, twin=False)[0]] if stands_in else []
+            middle = [own] if present else [each._replace(to_scene=own.to_scene) for each in stand_ins]
+            box = (middle or [own])[0].box
+            near = [_beside(random, each, box, index) for each in others]
+            box = box.resized(box.width * loose[0], box.height * loose[1])
+            layers = [scenery, *near[::2], *middle, *near[1::2], *_before(random, posts, box)]
+            shots.append(Shot(layers, _searched(random, box, index), box, present))
+        return Scene(shots, (camera,), True)
+
+    def _rival(self, random: Random, store: TrackStore, track: range) -> range | None:
+        """Another thing of the same clip, or else of the same source."""
+        neighbours = store.clips[int(store.rows["clip"][track[0]])]
+        if len(neighbours) > 1 and random.random() < 0.8:
+            # Ids are given out in the order of time, so near ones are often in view together.
+            place = neighbours.index(track)
+            return random.choice(neighbours[max(place - 5, 0) : place] + neighbours[place + 1 : place + 6])
+        other = random.choice(self._tracks[store])
+        return None if other == track else other
+
+    def _bystander(
+        self, random: Random, store: TrackStore, track: range, look: int = 0, twin: bool = True
+    ) -> tuple[Layer, float, float]:
+        """A thing, with its direction from the target and its distance in sizes. A twin differs only in colour."""
+        rival = None if twin and random.random() < 0.3 else self._rival(random, store, track)
+        thing = sprite(store.patch(random.choice(rival or track)))
+        tint = random.randrange(1, 10) * (rival is None or random.random() < 0.3)
+        return Layer(thing, np.eye(3), look + tint), random.uniform(0, 2 * math.pi), random.uniform(0.6, 1.6)
+
+    def _posts(self, random: Random) -> list[tuple[Thing, float, float]]:
+        """Things drawn out into poles and branches, each with its thickness in the target's widths and its angle."""
+        pool = (self._all.draw(random) for _ in range(random.choice((1, 1, 2, 3)) * (random.random() < 0.18)))
+        things = [sprite(store.patch(track[0])) for store, track in pool]
+        return [(each, random.uniform(0.06, 0.3), random.gauss(0, random.choice((0.05, 0.8)))) for each in things]
+
+    def _scenery(self, random: Random, cameras: Sequence[str], box: Box) -> Layer:
+        """Any backdrop, with its own thing away from the middle, and large enough for the search around `box`."""
+        store, track = self._with[random.choice(cameras)].draw(random)
+        thing: Thing = backdrop(store.patch(random.choice(track)))
+        height, width = next(iter(thing.images.values())).shape[:2]
+        scale = max(SearchRegion.around(box, _SEARCH).extent) * random.uniform(1.2, 2.0) / math.sqrt(width * height)
+        middle = (width * random.choice((0.33, 0.67)), height * random.uniform(0.35, 0.65))
+        to_scene = placed(0, 0, scale, scale) @ placed(-middle[0], -middle[1], 1, 1) @ np.linalg.inv(thing.to_own)
+        return Layer(thing, to_scene)
+
+
+def _moments(random: Random, track: range) -> list[int]:
+    """The first box, and three near each other at any time."""
+    first = random.choice(track)
+    rows, way = [first if random.random() < 0.25 else random.choice(track)], random.choice((-1, 1))
+    for _ in range(SHOTS - 1):
+        rows.append(min(max(rows[-1] + way * random.choice((1, 1, 2, 3, 5)), track[0]), track[-1]))
+    return [first, *rows[1:]]
+
+
+def _looseness(random: Random) -> tuple[float, float]:
+    """People box one thing in different ways, and keep to theirs."""
+    spread = random.choice((0.02, 0.03, 0.07, 0.14))
+    return math.exp(random.gauss(0, spread)), math.exp(random.gauss(0, spread))
+
+
+def _beside(random: Random, bystander: tuple[Layer, float, float], box: Box, index: int) -> Layer:
+    """It keeps about its place, but was elsewhere on the first frame."""
+    layer, direction, distance = bystander
+    direction += random.gauss(0, 0.3) if index else 1.5
+    distance *= random.uniform(0.75, 1.15) if index else 1.4
+    x, y = distance * box.width * math.cos(direction), 0.7 * distance * box.height * math.sin(direction)
+    width, height = (side * random.uniform(0.85, 1.15) for side in (box.width, box.height))
+    return layer._replace(to_scene=placed(box.centre[0] + x, box.centre[1] + y, width, height, random.gauss(0, 0.08)))
+
+
+def _before(random: Random, posts: list[tuple[Thing, float, float]], box: Box) -> list[Layer]:
+    """The target passes behind them, so they keep their places among themselves."""
+    x, y = box.centre[0] + random.gauss(0, 0.5 * box.width), box.centre[1]
+    return [
+        Layer(thing, placed(x + 0.4 * box.width * place, y, thickness * box.width, 6 * box.height, angle))
+        for place, (thing, thickness, angle) in enumerate(posts)
+    ]
+
+
+def _searched(random: Random, box: Box, index: int) -> SearchRegion:
+    """Around a box that is as wrong as a tracker's may be, after a zoom or a leap. The first is right."""
+    if not index:
+        return SearchRegion.around(box, _SEARCH)
+    spread = random.choice((0.05, 0.1, 0.16, 0.3))
+    growth = random.gauss(0, spread)
+    sides = (side * math.exp(growth + random.gauss(0, 0.6 * spread)) for side in (box.width, box.height))
+    region, spread = SearchRegion.around(box.resized(*sides), _SEARCH), random.choice((0.02, 0.05, 0.1, 0.2))
+    shift = (min(max(random.gauss(0, spread), -0.9 * _REACH), 0.9 * _REACH) for _ in "xy")
+    return region._replace(centre=region.point(*shift))
+
+
+def _is_within_reach(region: SearchRegion, box: Box) -> bool:
+    return max(map(abs, region.encode(box)[:2])) < _REACH
+
+
+def _same_moment(store: TrackStore, row: int, other: int) -> bool:
+    return all(store.rows[name][row] == store.rows[name][other] for name in ("clip", "frame"))
+
+
+def _in_frame_of(layer: Layer, its_box: Box, box: Box) -> Box:
+    """Where `box` lies in the scene, given the layer of the thing in `its_box` on the same frame."""
+    to_its_own = np.linalg.solve(*(placed(*each.centre, each.width, each.height) for each in (its_box, box)))
+    return layer._replace(to_scene=layer.to_scene @ to_its_own).box
