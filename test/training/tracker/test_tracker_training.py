@@ -46,6 +46,17 @@ def scenes_of(source, cache, composed_share):
     return SceneMaker([(tracks, tracks.tracks, 1.0)], composed_share)
 
 
+def drawn_box(layer, shot):
+    """In the crop. A picture's object is its bright part; a cut-out or spot is what differs from a flat ground."""
+    if layer.thing.opacity is None:
+        seen = render([layer], shot.region, "thermal") > 125
+    else:
+        flat = shot.layers[0].thing._replace(images={"thermal": np.full((2, 2), 60, np.uint8)})
+        change = np.abs(render([shot.layers[0]._replace(thing=flat), layer], shot.region, "thermal") - 60.0)
+        seen = change > 0.3 * change.max()
+    return Box(*cv2.boundingRect(seen.view(np.uint8)))
+
+
 @pytest.mark.parametrize("composed_share", [0, 1])
 def test_the_truth_is_where_the_target_is_drawn(pictures, tmp_path, composed_share):
     scenes, gaps, absent = scenes_of(pictures / "classes", tmp_path, composed_share), [], []
@@ -53,13 +64,9 @@ def test_the_truth_is_where_the_target_is_drawn(pictures, tmp_path, composed_sha
         shots = scenes(Random(seed)).shots
         absent.append([not shot.present for shot in shots])
         for shot in shots:
-            dark = shot.layers[0]._replace(
-                thing=shot.layers[0].thing._replace(images={"thermal": np.zeros((2, 2), np.uint8)})
-            )
             own = [each for each in shot.layers if each.box.iou(shot.box) > 0.6]
             if shot.present and own:
-                seen = render([dark, own[0]] if own[0].thing.opacity is not None else own[:1], shot.region, "thermal")
-                x, y = np.array(Box(*cv2.boundingRect((seen > 125).view(np.uint8))).centre) / 128 - 0.5
+                x, y = np.array(drawn_box(own[0], shot).centre) / 128 - 0.5
                 gaps.append(np.subtract((x, y), shot.region.encode(shot.box)[:2]))
     assert len(gaps) > 300 and np.median(np.abs(gaps)) < 0.5 / 128 and np.abs(np.median(gaps, 0)).max() < 0.2 / 128
     assert np.mean(absent, 0)[0] == 0 and 0.2 < np.mean(absent, 0)[-1] < 0.5
