@@ -8,10 +8,16 @@ import pytest
 import torch
 from runtime_tools import WholeNetwork, network_inputs
 
+from rgbt_tracker_ros.data.synthetic.scene import Scene
+from rgbt_tracker_ros.tracking.common_settings import CommonSettings
+from rgbt_tracker_ros.tracking.crop import sample
+from rgbt_tracker_ros.tracking.normalisation import ContrastNormaliser
 from rgbt_tracker_ros.tracking.step.network.backbone import Backbone
 from rgbt_tracker_ros.tracking.step.network.tracking_network import PIXELS, cell_places, fused_logits
+from rgbt_tracker_ros.tracking.targets.region import SearchRegion
 from rgbt_tracker_ros.weights import store
 from rgbt_tracker_ros.weights.pretrained import load_backbone
+from rgbt_tracker_ros.weights.weight_files import resolve_weights
 
 
 def test_a_cell_lies_at_the_middle_of_the_pixels_that_it_sees():
@@ -46,3 +52,31 @@ def test_another_backbone_is_refused(tmp_path):
     store.save_tracking_network(tmp_path / "model.safetensors", store.untrained_tracking_network(), {})
     with pytest.raises(ValueError, match=r"does not hold MobileNetV4-Conv-Small.*bn1"):
         load_backbone(Backbone(), str(tmp_path))
+
+
+@pytest.mark.parametrize("camera", ["rgb", "thermal"])
+@torch.no_grad()
+def test_the_shipped_weights_box_a_target_that_has_moved_and_score_nothing_without_it(camera):
+    scene, network = Scene(seed=1, hazards=False), store.load_tracking_network(resolve_weights("tracker.safetensors"))
+
+    def seen(index, region):
+        crop = ContrastNormaliser().apply(sample(getattr(scene, camera)(index), region.centre, region.extent, PIXELS))
+        return network.embed(
+            torch.from_numpy(crop).view(1, PIXELS, PIXELS, -1).permute(0, 3, 1, 2).expand(-1, 3, -1, -1)
+        )
+
+    def best(index, region):
+        resolution = min(np.log(region.extent).mean() - np.log(PIXELS), 0)
+        context = torch.tensor([[*first[2:], *first[2:], resolution, camera == "thermal"]], dtype=torch.float32)
+        found = network(seen(index, region), template, template, context)
+        score, cell = found.logits[0].sigmoid().max(0)
+        return score, region.box(*found.boxes[0, :, cell].tolist())
+
+    region = SearchRegion.around(scene.box(0), CommonSettings())
+    first = region.encode(scene.box(0))
+    template, truth = network.remember(seen(0, region), torch.tensor([first])), scene.box(10)
+    score, box = best(
+        10, region._replace(centre=(truth.centre[0] + truth.width / 2, truth.centre[1] - truth.width / 2))
+    )
+    assert score > 0.5 and box.iou(truth) > 0.7
+    assert best(10, region._replace(centre=region.point(0, -1)))[0] < 0.3
