@@ -150,17 +150,18 @@ def test_a_bad_list_is_refused_with_its_cause(repository, tmp_path, fields, caus
 
 
 def test_the_shipped_list_leaves_out_the_scored_sequences(shared_data):
-    def takers(name):
-        return [each.name for each in sets if each.names != "[^/]+" or each.without if takes(each, name)]
+    def is_taken(sequence):
+        dataset, name = sequence.split("_", 1)
+        name = name.upper() if dataset == "halmstad" else name
+        own = [each for each in sets if each.name.lower().startswith(dataset)]
+        assert own
+        return any(each.place_of(each.labels.format(name).replace("*", "0")) for each in own)
 
-    def takes(public, name):
-        return any(public.place_of(public.labels.format(each).replace("*", "0")) for each in (name, name.upper()))
-
-    sets = [each for each in manifest.read_manifest(resource_path("config", "public_data.yaml")) if each.form != "yolo"]
+    sets = manifest.read_manifest(resource_path("config", "public_data.yaml"))
     scored = [path.name for path in shared_data.glob("*/*") if path.name.startswith(("halmstad_", "otb_"))]
     scored += re.findall(r"(?m)^(?:davis|otb|mot15)_\S+", (shared_data.parent / "bench" / "wide.tsv").read_text())
-    assert len(scored) > 40 and [name for name in scored if takers(name.split("_", 1)[1])] == []
-    assert takers("drone_010") and takers("bear") and takers("Car4")
+    assert len(scored) > 40 and list(filter(is_taken, scored)) == []
+    assert all(map(is_taken, ["halmstad_drone_010", "davis_bear", "otb_Car4", "mot15_ADL-Rundle-6"]))
 
 
 @pytest.mark.parametrize("folder", ["masked", "classes", "boxed"])
