@@ -1,9 +1,9 @@
 """Networks and checkpoints, to and from their files."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import safetensors.torch
 import torch
@@ -24,12 +24,18 @@ from rgbt_tracker_ros.weights.weight_files import (
     read_stored,
 )
 
+Network = TypeVar("Network", bound=nn.Module)
 
-def untrained_network(seed: int = 0, architecture: Architecture | None = None) -> FeatureNetwork:
-    """A freshly initialised network. The global random state is left alone."""
+
+def _seeded(seed: int, build: Callable[[], Network]) -> Network:
+    """The global random state is left alone."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return FeatureNetwork(architecture or Architecture()).eval()
+        return build().eval()
+
+
+def untrained_network(seed: int = 0, architecture: Architecture | None = None) -> FeatureNetwork:
+    return _seeded(seed, lambda: FeatureNetwork(architecture or Architecture()))
 
 
 def save_network(path: str | Path, network: FeatureNetwork, provenance: Mapping[str, Any] | None = None) -> None:
@@ -50,9 +56,7 @@ def load_network(source: str | Path | Stored) -> FeatureNetwork:
 
 
 def untrained_box_network(seed: int = 0) -> BoxNetwork:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return BoxNetwork().eval()
+    return _seeded(seed, BoxNetwork)
 
 
 def save_box_network(path: Path, network: BoxNetwork, provenance: Mapping[str, Any]) -> None:
@@ -72,9 +76,7 @@ def load_box_network(source: str | Path | Stored) -> BoxNetwork:
 
 
 def untrained_tracking_network(seed: int = 0) -> TrackingNetwork:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return TrackingNetwork().eval()
+    return _seeded(seed, TrackingNetwork)
 
 
 def save_tracking_network(path: Path, network: TrackingNetwork, provenance: Mapping[str, Any]) -> None:
