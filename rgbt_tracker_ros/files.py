@@ -1,5 +1,6 @@
 """Reading and writing users' files, so that a kill loses nothing and a bad file costs no time."""
 
+import hashlib
 import itertools
 import logging
 import os
@@ -29,6 +30,15 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_whole(path: Path, content: str | bytes) -> None:
     with replacing(path) as partial:
         partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
+def file_hash(path: Path) -> str:
+    """Its SHA-256, as `sha256sum` prints it."""
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def set_aside(path: Path) -> None:

@@ -1,13 +1,12 @@
 """Telling the files that a command wrote from the user's own, so that it replaces and removes only the former."""
 
-import hashlib
 import json
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from rgbt_tracker_ros.files import set_aside, write_whole
+from rgbt_tracker_ros.files import file_hash, set_aside, write_whole
 
 FORMAT_VERSION = 1
 
@@ -28,7 +27,7 @@ class Ledger:
 
     def owns(self, name: str) -> bool:
         path = self._folder / name
-        return name in self._hashes and path.is_file() and _sha256(path) == self._hashes[name]
+        return name in self._hashes and path.is_file() and file_hash(path) == self._hashes[name]
 
     def make_way(self, name: str) -> Path:
         """The path to write `name` to, once any file of the user's there has been set aside."""
@@ -39,7 +38,7 @@ class Ledger:
 
     def record(self, names: Collection[str]) -> None:
         """These have just been written."""
-        self._hashes |= {name: _sha256(self._folder / name) for name in names}
+        self._hashes |= {name: file_hash(self._folder / name) for name in names}
         stored = {"format_version": FORMAT_VERSION, "sha256": self._hashes, "facts": self.facts}
         write_whole(self._path, json.dumps(stored, sort_keys=True))
 
@@ -52,11 +51,3 @@ class Ledger:
         for name in filter(self.owns, names):
             (self._folder / name).unlink()
             del self._hashes[name]
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import safetensors
 
+from rgbt_tracker_ros.files import file_hash
 from rgbt_tracker_ros.resources import resource_path
 from rgbt_tracker_ros.tracking.targets.confidence.model import SHAPES, LearntConfidence
 from rgbt_tracker_ros.tracking.targets.first_box import parting
@@ -100,5 +101,4 @@ def read_provenance(path: str | Path, kind: str = KIND) -> dict[str, Any]:
 
 
 def weights_hash(path: str | Path) -> str:
-    """The file's SHA-256, as `sha256sum` prints it."""
-    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+    return file_hash(Path(path))
