@@ -8,6 +8,10 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 import torch
+
+# An optimiser would import this later. Its default arguments would then keep the group's threads running into
+# Python's exit, where they abort the process.
+import torch.distributed.nn
 from torch import Tensor, distributed
 
 from rgbt_tracker_ros.runtime.devices import resolve_device
