@@ -119,6 +119,17 @@ sets:
     form: masks
     share: 14
 
+  - name: JHMDB
+    repository: WhiteChan/Rec_JHMDB
+    commit: "572bfecb26f4"
+    labels_at: [rendicahya/jhmdb-scripts, "f77c29a6d0a8"]
+    terms: For research; the footage is from films and YouTube
+    rgb: data/*/{}.avi
+    labels: mask/*/{}.mat
+    form: mask stack
+    every: 2
+    share: 16
+
   - name: OTB
     repository: ahaque/cs231b
     commit: "ccf31348b0c0"

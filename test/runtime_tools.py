@@ -57,8 +57,9 @@ class WholeNetwork(torch.nn.Module):
         self.network = network
 
     def forward(self, first, boxes, crops, context):
-        template = self.network.remember(self.network.embed(first), boxes)
-        return self.network(self.network.embed(crops), template, template, context)
+        exposure = 100 + 50 * context[:, :2]
+        template = self.network.remember(self.network.embed(first, exposure, context), boxes)
+        return self.network(self.network.embed(crops, exposure, context), template, template, context)
 
 
 def network_inputs(device="cpu"):

@@ -7,6 +7,7 @@ from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.crop import Pair
 
+NETWORK_PIXELS = 128  # the side of the tracking network's crop
 # A target of a few pixels can move many times its size between frames.
 _MIN_SIDE, _MAX_WIDENING = 48.0, 3.0
 # However thin the box, the target covers enough cells to be learnt.
@@ -21,10 +22,12 @@ class SearchRegion(NamedTuple):
     size: Pair
 
     @classmethod
-    def around(cls, box: Box, settings: CommonSettings) -> "SearchRegion":
+    def around(cls, box: Box, settings: CommonSettings | None = None) -> "SearchRegion":
+        """The filter's under those settings, or else the tracking network's."""
+        scale, squareness = (settings.search_scale, settings.squareness) if settings else (3.2, 0.5)
         side = math.sqrt(box.area)
-        stretch = min(max((side / box.width) ** settings.squareness, 1 / _MAX_STRETCH), _MAX_STRETCH)
-        padding = settings.search_scale * min(max(_MIN_SIDE / (side * settings.search_scale), 1.0), _MAX_WIDENING)
+        stretch = min(max((side / box.width) ** squareness, 1 / _MAX_STRETCH), _MAX_STRETCH)
+        padding = scale * min(max(_MIN_SIDE / (side * scale), 1.0), _MAX_WIDENING)
         return cls(box.centre, (box.width * padding * stretch, box.height * padding / stretch), (box.width, box.height))
 
     def point(self, x: float, y: float) -> Pair:
@@ -44,6 +47,13 @@ class SearchRegion(NamedTuple):
             math.log(box.width / width),
             math.log(box.height / height),
         )
+
+    def context(self, first: "SearchRegion", thermal: bool, scale: float = 1.0) -> list[float]:
+        """The network's, for a camera that has `scale` pixels to each of the box's. `first` is the first box's."""
+        sizes = (
+            math.log(size / side) for each in (self, first) for size, side in zip(each.size, each.extent, strict=True)
+        )
+        return [*sizes, math.log(min(scale * math.sqrt(math.prod(self.extent)) / NETWORK_PIXELS, 1)), thermal]
 
     def geometry(self, image: Box, first: Box, scale: float = 1.0) -> list[float]:
         """`Controls` from size to growth, for a camera that has `scale` pixels to each of the box's."""

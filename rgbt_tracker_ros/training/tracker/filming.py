@@ -21,18 +21,20 @@ _WAVES = [
     for _ in range(64)
 ]
 _PIXEL_GRID = np.dstack(np.meshgrid(*[np.arange(PIXELS, dtype=np.float32)] * 2))
+_DEAD_SHARE = 0.1  # of the spoilt cameras
 _LEVELS = np.arange(256) / 255
 
 
 class Example(NamedTuple):
     """Each has a row for each shot.
 
-    crops: (128, 128, 3), conditioned. boxes, context: as the network has them.
+    crops: (128, 128, 3), conditioned. boxes, exposure, context: as the network has them.
     present: 1, or 0 where the box is an impostor's. visibility: 0 to 1, how much the camera shows of what is there.
     """
 
     crops: np.ndarray
     boxes: np.ndarray
+    exposure: np.ndarray
     context: np.ndarray
     present: np.ndarray
     visibility: np.ndarray
@@ -46,36 +48,55 @@ def film(random: Random, scene: Scene, camera: str, spoilt: bool) -> Example:
     if spoilt:
         spoil = random.choice(SPOILS[camera])
         spoiler = Spoiler(np.random.default_rng(random.getrandbits(32)), spoil, _in_crop(scene.shots[0]))
-        # Graphics are there from the first box on. The rest begins later.
-        begins = 0 if spoil == "graphics" else random.choice((1, 1, 2, 3))
-    first_size, rows = scene.shots[0].region.encode(scene.shots[0].box)[2:], []
+        # Graphics are there from the first box on. The rest may begin later.
+        begins = 0 if spoil == "graphics" else random.choice((0, 1, 1, 1, 2, 3))
+    dead, rows = spoilt and random.random() < _DEAD_SHARE, []
     for index, shot in enumerate(scene.shots):
         crop = render(shot.layers, shot.region, camera)
-        if scene.still and random.random() < 0.7:  # It bends, as a living thing does.
-            places = _PIXEL_GRID + random.choice(_WAVES) * np.float32(random.uniform(0, 1.4))
-            crop = cv2.remap(crop, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+        if random.random() < (0.9 if scene.still else 0.3):
+            crop = _bent(random, crop, _in_crop(shot), scene.still)
         tones = _LEVELS ** (gamma * math.exp(random.gauss(0, 0.17 if scene.still else 0.07)))
+        if camera == "thermal" and random.random() < 0.15:  # Its automatic gain has changed.
+            tones = 0.5 + (tones - 0.5) * random.uniform(0.45, 1)
         crop = cv2.LUT(crop, (255 * (1 - tones if inverted else tones)).round().astype(np.uint8))
         if crop.ndim == 3:
             crop = cv2.transform(crop, np.full((3, 3), 1 / 3) if grey else np.eye(3)[channels])
         resolution, visibility = min(math.sqrt(math.prod(shot.region.extent)) / PIXELS, 1.0), 1.0
         crop = _through_lens(random, crop, resolution)
-        if spoiler and index >= begins:
+        if dead and index >= begins:  # It shows one level, or only noise.
+            grain = np.roll(_GRAIN[:PIXELS, :PIXELS], random.randrange(PIXELS**2)) * random.choice((0, 1, 20))
+            crop, visibility = (
+                cv2.convertScaleAbs(np.full(crop.shape, 60.0) + (grain if crop.ndim == 3 else grain[..., 0])),
+                0.0,
+            )
+        elif spoiler and index >= begins:
             clean, crop = crop, spoiler.apply(crop, _in_crop(shot), index / 3, random.uniform(0.6, 1))
             visibility = 1.0 if spoil == "graphics" else sight(clean, crop, _in_crop(shot))
-        crop = ContrastNormaliser().apply(crop).reshape(PIXELS, PIXELS, -1)
-        expected = np.log(np.divide(shot.region.size, shot.region.extent))
-        context = *expected, *first_size, math.log(resolution), camera == "thermal"
+        crop = (normaliser := ContrastNormaliser()).apply(crop).reshape(PIXELS, PIXELS, -1)
+        context = shot.region.context(scene.shots[0].region, camera == "thermal")
         rows.append(
             (
                 np.broadcast_to(crop, (PIXELS, PIXELS, 3)),
                 shot.region.encode(shot.box),
+                (normaliser.level, normaliser.spread),
                 context,
                 shot.present,
                 visibility,
             )
         )
     return Example(*(np.array(each, np.float32) for each in zip(*rows, strict=True)))
+
+
+def _bent(random: Random, crop: np.ndarray, box: Box, bends: bool) -> np.ndarray:
+    """The background slides past the target, or it would tell its place. A still one `bends`, as if alive."""
+    size, gaps = max(math.sqrt(box.area), 24), np.abs(_PIXEL_GRID[0, :, 0] + 0.5 - np.reshape(box.centre, (2, 1)))
+    along_x, along_y = (
+        (1 - (gaps - [[0.45 * box.width], [0.45 * box.height]]) / (0.6 * size)).clip(0, 1).astype(np.float32)
+    )
+    slide = [size * min(max(random.gauss(0, each), -0.35), 0.35) for each in (0.18, 0.12)]
+    places = _PIXEL_GRID + cv2.merge([(1 - np.outer(along_y, along_x)) * np.float32(each) for each in slide])
+    places += random.choice(_WAVES) * np.float32(bends * max(random.uniform(-0.4, 1.4), 0))
+    return cv2.remap(crop, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
 
 
 def _through_lens(random: Random, crop: np.ndarray, resolution: float) -> np.ndarray:

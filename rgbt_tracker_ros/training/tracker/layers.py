@@ -1,6 +1,7 @@
 """Patches as layers of a picture, and a shot of them as a camera's crop."""
 
 import math
+from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import cv2
 import numpy as np
 
 from rgbt_tracker_ros.tracking.box import Box
+from rgbt_tracker_ros.tracking.crop import Pair
 from rgbt_tracker_ros.tracking.step.network.tracking_network import PIXELS
 from rgbt_tracker_ros.tracking.targets.region import SearchRegion
 from rgbt_tracker_ros.training.tracks.store import Patch
@@ -15,6 +17,7 @@ from rgbt_tracker_ros.training.tracks.store import Patch
 _ANGLES = np.linspace(0, 2 * math.pi, 32, endpoint=False)
 _ELLIPSE = np.c_[np.cos(_ANGLES), np.sin(_ANGLES)] / 2
 _SPRITE = 48  # pixels a side
+_SPRITE_CORNERS = np.array([(x, y, 1) for x in (-1, _SPRITE) for y in (-1, _SPRITE)])
 _MARGIN = 1.15  # A box's sprite shows this much more than the box, to fade out in.
 _ACROSS = (np.arange(_SPRITE, dtype=np.float32) + 0.5) / _SPRITE * 2 - 1
 _OVAL = (5 * (1 - (_ACROSS**4 + _ACROSS[:, None] ** 4) ** 0.25)).clip(0, 1)
@@ -63,7 +66,7 @@ def sprite(patch: Patch) -> Thing:
     margin = 1.0 if patch.mask is not None else _MARGIN
     to_own = placed(0, 0, margin / _SPRITE, margin / _SPRITE) @ _from_middle(_SPRITE)
     matrix = np.linalg.solve(to_own, backdrop(patch).to_own)[:2]
-    images = {name: _warped(each, matrix, _SPRITE) for name, each in patch.images.items()}
+    images = {name: _warped(each, matrix, (_SPRITE, _SPRITE)) for name, each in patch.images.items()}
     if patch.mask is not None:
         opacity = cv2.resize(patch.mask, (_SPRITE, _SPRITE), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
         hull = cv2.convexHull(cv2.findNonZero((opacity >= 0.5 * opacity.max()).view(np.uint8)))[:, 0]
@@ -76,28 +79,47 @@ def sprite(patch: Patch) -> Thing:
     return Thing(images, opacity, to_own, _ELLIPSE)
 
 
+def ground(random: Random, patch: Patch) -> Thing:
+    """A soft-edged piece of the thing's surroundings, with which to paint it out."""
+    box, window = patch.box, patch.window
+    rooms = {(-1, 0): (box.x - window.x) / box.width, (0, -1): (box.y - window.y) / box.height}
+    rooms |= {
+        (1, 0): window.width / box.width - 1 - rooms[-1, 0],
+        (0, 1): window.height / box.height - 1 - rooms[0, -1],
+    }
+    x, y = max(rooms, key=lambda way: min(rooms[way], 1.5) + 0.3 * random.random())
+    beside = box.moved(1.2 * x * box.width, 1.2 * y * box.height)
+    return sprite(patch._replace(box=beside, mask=None))._replace(opacity=_OVAL)
+
+
 def spot(random: Random) -> Thing:
     """A faint point of light or shade, in the loose box that people give one."""
-    sigma, level = random.uniform(0.18, 0.5), random.choice((255, 255, 255, 0))
-    opacity = np.exp(-0.5 * (_ACROSS**2 + _ACROSS[:, None] ** 2) / sigma**2) * _OVAL * random.uniform(0.15, 0.8)
+    sigma, level = random.uniform(0.15, 0.45), random.choice((255, 255, 255, 0))
+    opacity = np.exp(-0.5 * (_ACROSS**2 + _ACROSS[:, None] ** 2) / sigma**2) * _OVAL * 0.9 * 0.15 ** random.random()
     to_own = placed(0, 0, 1 / _SPRITE, 1 / _SPRITE) @ _from_middle(_SPRITE)
     return Thing({"thermal": np.full((_SPRITE, _SPRITE), level, np.uint8)}, opacity, to_own, _ELLIPSE)
 
 
-def render(layers: list[Layer], region: SearchRegion, camera: str) -> np.ndarray:
+def render(layers: Sequence[Layer], region: SearchRegion, camera: str, side: int = PIXELS) -> np.ndarray:
     """The crop, as uint8 with that camera's channels. The first layer is a backdrop."""
-    to_scene = placed(*region.centre, region.extent[0] / PIXELS, region.extent[1] / PIXELS) @ _from_middle(PIXELS)
-    from_scene = np.linalg.inv(to_scene)
-    picture: np.ndarray = np.empty(0)
+    from_scene, picture = _to_pixels(region.centre, region.extent, side), np.empty(0)
     for layer in layers:
         matrix = (from_scene @ layer.to_scene @ layer.thing.to_own)[:2]
-        pixels = _warped(_as_seen(layer, camera), matrix, PIXELS)
         if layer.thing.opacity is None:
-            picture = pixels
-        else:
-            opacity = cv2.warpAffine(layer.thing.opacity, matrix, (PIXELS, PIXELS))
-            picture = cv2.blendLinear(pixels, picture, opacity, 1 - opacity)
+            picture = _warped(_as_seen(layer, camera), matrix, (side, side))
+            continue
+        corners = _SPRITE_CORNERS @ matrix.T
+        (left, top), (right, bottom) = np.clip([corners.min(0), corners.max(0) + 1], 0, side).astype(int).tolist()
+        if left < right and top < bottom:
+            matrix[:, 2] -= left, top
+            size, part = (right - left, bottom - top), picture[top:bottom, left:right]
+            opacity = cv2.warpAffine(layer.thing.opacity, matrix, size)
+            part[:] = cv2.blendLinear(_warped(_as_seen(layer, camera), matrix, size), part, opacity, 1 - opacity)
     return picture
+
+
+def _to_pixels(centre: Pair, extent: Pair, side: int) -> np.ndarray:
+    return np.linalg.inv(placed(*centre, extent[0] / side, extent[1] / side) @ _from_middle(side))
 
 
 def _from_middle(side: int) -> np.ndarray:
@@ -105,9 +127,9 @@ def _from_middle(side: int) -> np.ndarray:
     return placed(0.5 - side / 2, 0.5 - side / 2, 1, 1)
 
 
-def _warped(image: np.ndarray, matrix: np.ndarray, side: int) -> np.ndarray:
+def _warped(image: np.ndarray, matrix: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """The image's edge is repeated, as in tracking."""
-    return cv2.warpAffine(image, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpAffine(image, matrix, size, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _as_seen(layer: Layer, camera: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the tracking network is taught. Each later shot is searched, with the one before as its recent template."""
+"""What the tracking network is taught. Each later shot is searched, with those before as its recent template."""
 
 import torch
 from torch import Tensor
@@ -13,6 +13,7 @@ from rgbt_tracker_ros.tracking.step.network.tracking_network import (
     cell_places,
     fused_logits,
 )
+from rgbt_tracker_ros.tracking.step.sampling import blend
 from rgbt_tracker_ros.training.tracker.filming import Example
 
 _WEIGHTS = {"box": 4.0, "error": 0.2, "score": 1.0, "response": 0.3, "ranking": 0.4, "rival": 0.5}
@@ -20,18 +21,26 @@ _WEIGHTS |= {"embedding": 0.2, "visibility": 0.3, "fusion": 0.1}
 _TEMPERATURE, _SURE = 0.1, 0.5
 
 
-def tracking_loss(network: TrackingNetwork, batch: Example, pairs: int) -> tuple[Tensor, dict[str, Tensor]]:
-    """The loss; and its terms, with the figures `overlap`, `sure` and `misled`. Torch's seed sets its own errors."""
-    crops, boxes, context, present, visibility = (torch.as_tensor(each).flatten(0, 1) for each in batch)
+def tracking_loss(
+    network: TrackingNetwork, batch: Example, pairs: int, unrelated: bool = True
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """The loss; and its terms, with the figures `overlap`, `sure` and `misled`. Torch's seed sets its own errors.
+
+    unrelated: two scenes are seldom of one thing, so the embedding can learn to tell them apart.
+    """
+    crops, boxes, exposure, context, present, visibility = (torch.as_tensor(each).flatten(0, 1) for each in batch)
     rows, searches = batch.boxes.shape[1], len(batch.boxes) - 1
-    seen = network.embed(crops.permute(0, 3, 1, 2))
+    seen = network.embed(crops.permute(0, 3, 1, 2), exposure, context)
     templates = network.remember(seen, _misjudged(boxes, context, rows))
     first = Template(*(torch.cat([each[:rows]] * searches) for each in templates))
-    recent = Template(*(each[:-rows] for each in templates))
+    recent = _running_means(templates, rows)
     found: Proposals = network(Features(*(each[rows:] for each in seen)), first, recent, context[rows:])
     with torch.autocast(crops.device.type, enabled=False):
-        terms, figures = _box_terms(found, boxes[rows:], present[rows:], visibility[rows:])
-        terms["embedding"] = _contrastive(templates.embedding, present * (visibility > 0.5), present, rows, pairs)
+        known = visibility * visibility[:rows].repeat(searches + 1)  # It cannot be found if it was never seen.
+        terms, figures = _box_terms(found, boxes[rows:], present[rows:], known[rows:])
+        terms["embedding"] = unrelated * _contrastive(
+            templates.embedding, present * (known > 0.5), present, rows, pairs
+        )
         terms["visibility"] = functional.binary_cross_entropy_with_logits(found.visibility[:, 0], visibility[rows:])
 
         def paired(values: Tensor) -> Tensor:
@@ -42,11 +51,24 @@ def tracking_loss(network: TrackingNetwork, batch: Example, pairs: int) -> tuple
         return torch.stack([_WEIGHTS[name] * each for name, each in terms.items()]).sum(), terms | figures
 
 
+def _running_means(templates: Template, rows: int) -> Template:
+    """Before each later shot. A tracker's recent template is such a mean, at any rate."""
+    means = [Template(*(each[:rows] for each in templates))]
+    for start in range(rows, len(templates.keys) - rows, rows):
+        rate = (0.2 + 1.2 * torch.rand(rows)).clamp_max(1).to(templates.keys.device)
+        means.append(
+            Template(
+                *(blend(old, new[start : start + rows], rate) for old, new in zip(means[-1], templates, strict=True))
+            )
+        )
+    return Template(*map(torch.cat, zip(*means, strict=True)))
+
+
 def _misjudged(boxes: Tensor, context: Tensor, rows: int) -> Tensor:
     """The boxes that are remembered. Most share the next crop's error of size, as they do in tracking."""
     chance = torch.rand(len(boxes), 2).to(boxes.device)
-    errors = torch.randn(len(boxes), 4).to(boxes.device) * chance[:, :1] * 0.12
-    handed_on = (context[:, :2] - boxes[:, 2:]).roll(-rows, 0).clamp(-0.6, 0.6)
+    errors = torch.randn(len(boxes), 4).to(boxes.device) * chance[:, :1] ** 2 * 0.22
+    handed_on = (context[:, :2] - boxes[:, 2:]).roll(-rows, 0).clamp(-0.9, 0.9)
     errors[:, 2:] = torch.where(chance[:, 1:] < 0.6, 0.5 * errors[:, 2:] + 0.85 * handed_on, errors[:, 2:])
     errors[:, :2] *= 0.7 * boxes[:, 2:].exp()
     errors[:rows] = 0

@@ -3,7 +3,6 @@
 A scene's pixels are a camera's own, with the target at or near the origin.
 """
 
-import itertools
 import math
 from collections.abc import Sequence
 from random import Random
@@ -12,16 +11,16 @@ from typing import NamedTuple
 import numpy as np
 
 from rgbt_tracker_ros.tracking.box import Box
-from rgbt_tracker_ros.tracking.common_settings import CommonSettings
 from rgbt_tracker_ros.tracking.targets.region import SearchRegion
-from rgbt_tracker_ros.training.tracker.layers import Layer, Thing, backdrop, placed, spot, sprite
+from rgbt_tracker_ros.training.tracker.layers import Layer, Thing, backdrop, ground, placed, spot, sprite
+from rgbt_tracker_ros.training.tracks.library import Library
 from rgbt_tracker_ros.training.tracks.store import TrackStore
 
 SHOTS = 4
-_SEARCH = CommonSettings()
 _REACH = 0.4  # The target's centre lies within this share of the crop from its middle, or else it is absent.
-_IMPOSTOR_ODDS = (0.0, 0.08, 0.14, 0.22)  # that one comes in each shot
-_STAYING_ODDS = 0.55  # A tracker that has drifted sees the same impostor again, and has learnt it.
+_IMPOSTOR_ODDS = (0.0, 0.08, 0.12, 0.22)  # that one comes in each shot
+_VANISHING_ODDS = (0.0, 0.02, 0.03, 0.12)
+_STAYING_ODDS = 0.4  # A tracker that has drifted sees the same impostor again, and has learnt it.
 
 
 class Shot(NamedTuple):
@@ -41,39 +40,15 @@ class Scene(NamedTuple):
     still: bool
 
 
-class Pool:
-    """Tracks to draw from. A long one is drawn more often, though not in proportion."""
-
-    def __init__(self, parts: Sequence[tuple[TrackStore, Sequence[range], float]]) -> None:
-        """Each part is a store, some of its tracks, and their share together."""
-        self._tracks = [(store, track) for store, tracks, _ in parts for track in tracks]
-        weights = [np.sqrt([min(len(each), 60) for each in tracks]) for _, tracks, _ in parts]
-        shares = (part[2] * each / each.sum() for part, each in zip(parts, weights, strict=True) if len(each))
-        self._totals = list(itertools.accumulate(itertools.chain.from_iterable(shares)))
-
-    def __len__(self) -> int:
-        return len(self._tracks)
-
-    def draw(self, random: Random) -> tuple[TrackStore, range]:
-        return random.choices(self._tracks, cum_weights=self._totals)[0]
-
-
 class SceneMaker:
-    def __init__(self, parts: Sequence[tuple[TrackStore, Sequence[range], float]], composed_share: float) -> None:
-        def those_with(part: str) -> Pool:
-            return Pool(
-                [(store, [t for t in tracks if store.has(t[0], part)], share) for store, tracks, share in parts]
-            )
-
-        self._all, self._composed_share = Pool(parts), composed_share
-        self._with = {part: those_with(part) or self._all for part in ("rgb", "thermal", "mask")}
-        self._tracks = {store: tracks for store, tracks, _ in parts}
+    def __init__(self, library: Library, composed_share: float) -> None:
+        self._library, self._composed_share = library, composed_share
 
     def __call__(self, random: Random) -> Scene:
         return self._composed(random) if random.random() < self._composed_share else self._real(random)
 
     def _real(self, random: Random) -> Scene:
-        store, track = self._all.draw(random)
+        store, track = self._library.draw(random)
         rows, side = _moments(random, track), math.sqrt(store.box(track[0]).area)
         scale = math.exp(random.uniform(math.log(12 / side), 0)) if side > 12 and random.random() < 0.25 else 1.0
         mirror, angle, loose = random.choice((-1, 1)), 0.0, _looseness(random)
@@ -81,12 +56,14 @@ class SceneMaker:
         shots, posts, rival, slips, its_row = [], self._posts(random), None, False, 0
         for index, row in enumerate(rows):
             if not (rival and random.random() < _STAYING_ODDS):
-                rival = self._rival(random, store, track) if random.random() < _IMPOSTOR_ODDS[index] else None
+                rival = self._library.rival(random, store, track) if random.random() < _IMPOSTOR_ODDS[index] else None
                 # The box slips to a neighbour, in that one's own surroundings; or someone steps in front.
                 slips, its_row = random.random() < 0.6, random.choice(rival or track)
             shown = (store.row_at(rival, row) or its_row) if rival and slips else row
             patch = store.patch(shown)
-            angle += random.gauss(0, random.choice((0.02, 0.02, 0.02, 0.1, 0.2, 0.4))) * bool(index)
+            angle += random.gauss(0, random.choice((0.02, 0.02, 0.02, 0.02, 0.1, 0.2, 0.6 / (index or 1)))) * bool(
+                index
+            )
             size = np.array([patch.box.width, patch.box.height]) * scale
             if shown != row:
                 size *= math.sqrt(store.box(row).area / patch.box.area) ** random.choice((0, 1))
@@ -94,7 +71,8 @@ class SceneMaker:
                 size *= np.exp([random.gauss(0, 0.07), random.gauss(0, 0.07)])
             layers = [Layer(backdrop(patch), placed(0, 0, mirror * size[0], size[1], angle))]
             box, present = layers[0].box, rival is None
-            if len(track) == 1 and not index and random.random() < 0.75:  # Or the surroundings would give it away.
+            # Or the surroundings would give it away.
+            if not index and random.random() < (0.75 if len(track) == 1 else 0.3 * (patch.mask is not None)):
                 layers = [self._scenery(random, tuple(patch.images), box), layers[0]._replace(thing=sprite(patch))]
             if rival and not slips:
                 x, y = size * (random.gauss(0, 0.1), random.gauss(0, 0.05))
@@ -102,6 +80,11 @@ class SceneMaker:
                 cover = placed(x, y, width, height, angle)
                 layers.append(Layer(sprite(store.patch(its_row)), cover))
                 box = layers[-1].box
+            elif not rival and random.random() < _VANISHING_ODDS[index]:
+                # It has gone, and all around is as it was. Or a harmless piece of ground lies beside it.
+                present = random.random() < 0.25
+                cover = placed(present * random.choice((-1.4, 1.4)) * size[0], 0, 1.25 * size[0], 1.25 * size[1], angle)
+                layers.append(Layer(ground(random, patch), cover))
             layers += [_beside(random, each, box, index) for each in bystanders] + _before(random, posts, box)
             box = box.resized(box.width * loose[0], box.height * loose[1])
             region = _searched(random, box, index)
@@ -115,34 +98,37 @@ class SceneMaker:
     def _composed(self, random: Random) -> Scene:
         """A cut-out that turns and changes its shape before any backdrop, among its like."""
         camera = "thermal" if random.random() < 0.4 else "rgb"
-        store, track = self._with["thermal" if camera == "thermal" and random.random() < 0.6 else "mask"].draw(random)
+        store, track = self._library.draw(
+            random, "thermal" if camera == "thermal" and random.random() < 0.6 else "mask"
+        )
         patches = [store.patch(row) for row in _moments(random, track)] if len(track) > 1 else [store.patch(track[0])]
         things = [sprite(each) for each in patches] * (SHOTS // len(patches))
         side = (
             math.exp(random.uniform(math.log(2.5), math.log(14))) if random.random() < 0.25 else random.uniform(14, 60)
         )
-        if side < 14 and random.random() < 0.4:
+        if side < 14 and random.random() < (0.65 if camera == "thermal" else 0.2):
             things, side = [spot(random)] * SHOTS, max(side, 5)
         shape, angle = min(max(math.log(patches[0].box.width / patches[0].box.height), -1.3), 1.3), random.gauss(0, 0.1)
         look, wildness, loose = 10 * random.randrange(10**6), random.choice((0.15, 0.5, 1, 1.5)), _looseness(random)
         others = [self._bystander(random, store, track, look) for _ in range(random.choice((0, 1, 1, 2, 3)))]
         scenery, mirror, shots = self._scenery(random, (camera,), Box(0, 0, side, side)), 1, []
         posts, present, stand_ins = self._posts(random), True, list[Layer]()
+        pace = random.choice((0, 0.5, 1, 1.5))
         for index, thing in enumerate(things):
             leaps = index == 1 and random.random() < 0.8  # Any time may have passed since the first box.
             change = wildness * (1 if leaps else 0.3 * bool(index))
             angle, shape = angle + random.gauss(0, 0.3 * change), shape + random.gauss(0, 0.2 * change)
             mirror *= -1 if leaps and random.random() < 0.25 * wildness else 1
-            if leaps and random.random() < 0.6:
+            if random.random() < (0.6 if leaps else 0.06):
                 scenery = self._scenery(random, (camera,), Box(0, 0, side, side))
-            drift = placed(random.gauss(0, 0.15 * side), random.gauss(0, 0.1 * side), 1, 1)
+            drift = placed(pace * random.gauss(0, 0.25 * side + 1), pace * random.gauss(0, 0.15 * side + 1), 1, 1)
             scenery = scenery._replace(to_scene=drift @ scenery.to_scene)
             own = Layer(
                 thing, placed(0, 0, mirror * side * math.exp(shape / 2), side * math.exp(-shape / 2), angle), look
             )
             if present or random.random() >= _STAYING_ODDS:
                 present = random.random() >= _IMPOSTOR_ODDS[index]
-                stands_in = not present and random.random() < 0.6  # Or else the target has just vanished.
+                stands_in = not present and random.random() < 0.5  # Or else the target has just vanished.
                 stand_ins = [self._bystander(random, store, track, look, twin=False)[0]] if stands_in else []
             middle = [own] if present else [each._replace(to_scene=own.to_scene) for each in stand_ins]
             box = (middle or [own])[0].box
@@ -152,37 +138,26 @@ class SceneMaker:
             shots.append(Shot(layers, _searched(random, box, index), box, present))
         return Scene(shots, (camera,), True)
 
-    def _rival(self, random: Random, store: TrackStore, track: range) -> range | None:
-        """Another thing of the same clip, or else of the same source."""
-        neighbours = store.clips[int(store.rows["clip"][track[0]])]
-        if len(neighbours) > 1 and random.random() < 0.8:
-            # Ids are given out in the order of time, so near ones are often in view together.
-            place = neighbours.index(track)
-            return random.choice(neighbours[max(place - 5, 0) : place] + neighbours[place + 1 : place + 6])
-        other = random.choice(self._tracks[store])
-        return None if other == track else other
-
     def _bystander(
         self, random: Random, store: TrackStore, track: range, look: int = 0, twin: bool = True
     ) -> tuple[Layer, float, float]:
         """A thing, with its direction from the target and its distance in sizes. A twin differs only in colour."""
-        rival = None if twin and random.random() < 0.3 else self._rival(random, store, track)
+        rival = None if twin and random.random() < 0.3 else self._library.rival(random, store, track)
         thing = sprite(store.patch(random.choice(rival or track)))
         tint = random.randrange(1, 10) * (rival is None or random.random() < 0.3)
-        return Layer(thing, np.eye(3), look + tint), random.uniform(0, 2 * math.pi), random.uniform(0.6, 1.6)
+        return Layer(thing, np.eye(3), look + tint), random.uniform(0, 2 * math.pi), random.uniform(0.45, 1.5)
 
     def _posts(self, random: Random) -> list[tuple[Thing, float, float]]:
         """Things drawn out into poles and branches, each with its thickness in the target's widths and its angle."""
-        pool = (self._all.draw(random) for _ in range(random.choice((1, 1, 2, 3)) * (random.random() < 0.18)))
+        pool = (self._library.draw(random) for _ in range(random.choice((1, 1, 2, 3)) * (random.random() < 0.18)))
         things = [sprite(store.patch(track[0])) for store, track in pool]
         return [(each, random.uniform(0.06, 0.3), random.gauss(0, random.choice((0.05, 0.8)))) for each in things]
 
     def _scenery(self, random: Random, cameras: Sequence[str], box: Box) -> Layer:
         """Any backdrop, with its own thing away from the middle, and large enough for the search around `box`."""
-        store, track = self._with[random.choice(cameras)].draw(random)
-        thing: Thing = backdrop(store.patch(random.choice(track)))
+        thing = backdrop(self._library.scenery(random, random.choice(cameras)))
         height, width = next(iter(thing.images.values())).shape[:2]
-        scale = max(SearchRegion.around(box, _SEARCH).extent) * random.uniform(1.2, 2.0) / math.sqrt(width * height)
+        scale = max(SearchRegion.around(box).extent) * random.uniform(1.1, 1.7) / math.sqrt(width * height)
         middle = (width * random.choice((0.33, 0.67)), height * random.uniform(0.35, 0.65))
         to_scene = placed(0, 0, scale, scale) @ placed(-middle[0], -middle[1], 1, 1) @ np.linalg.inv(thing.to_own)
         return Layer(thing, to_scene)
@@ -225,11 +200,11 @@ def _before(random: Random, posts: list[tuple[Thing, float, float]], box: Box) -
 def _searched(random: Random, box: Box, index: int) -> SearchRegion:
     """Around a box that is as wrong as a tracker's may be, after a zoom or a leap. The first is right."""
     if not index:
-        return SearchRegion.around(box, _SEARCH)
-    spread = random.choice((0.05, 0.1, 0.16, 0.3))
-    growth = random.gauss(0, spread)
-    sides = (side * math.exp(growth + random.gauss(0, 0.6 * spread)) for side in (box.width, box.height))
-    region, spread = SearchRegion.around(box.resized(*sides), _SEARCH), random.choice((0.02, 0.05, 0.1, 0.2))
+        return SearchRegion.around(box)
+    spread = random.choice((0.04, 0.08, 0.12, 0.2, 0.33))
+    growth = random.gauss(0, 0.8 * spread)
+    sides = (side * math.exp(growth + random.gauss(0, spread)) for side in (box.width, box.height))
+    region, spread = SearchRegion.around(box.resized(*sides)), random.choice((0.02, 0.05, 0.1, 0.18))
     shift = (min(max(random.gauss(0, spread), -0.9 * _REACH), 0.9 * _REACH) for _ in "xy")
     return region._replace(centre=region.point(*shift))
 

@@ -1,6 +1,5 @@
 """One training run of the tracking network, from its sources to a weights file."""
 
-import zlib
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -17,12 +16,11 @@ from rgbt_tracker_ros.training.tracker.loss import tracking_loss
 from rgbt_tracker_ros.training.tracker.sampler import Sampler
 from rgbt_tracker_ros.training.tracker.scenes import SceneMaker
 from rgbt_tracker_ros.training.tracker.tracker_recipe import TrackerRecipe
+from rgbt_tracker_ros.training.tracks.library import split
 from rgbt_tracker_ros.training.tracks.sources import Source
-from rgbt_tracker_ros.training.tracks.store import TrackStore
 from rgbt_tracker_ros.weights import store, weight_files
 from rgbt_tracker_ros.weights.pretrained import load_backbone
 
-_HELD_OUT_EVERY, _FEWEST_CLIPS = 20, 7
 # Their gradients would take most of a CPU's time: those of the large first maps, and of depthwise 5 x 5 kernels.
 _FROZEN = ("stem", "blocks.0", "blocks.2.0.dw_start", "blocks.2.0.dw_mid")
 
@@ -53,7 +51,8 @@ def train_tracker(
     if not start and not state.model:
         processes.in_turn(lambda: load_backbone(network.backbone, recipe.backbone))
     stores = processes.in_turn(lambda: [each.store(options.cache or out / run_folder.CACHE_NAME) for each in sources])
-    taught, held_out = (SceneMaker(each, recipe.composed_share) for each in _split(stores, sources))
+    libraries = split(stores, [each.share for each in sources])
+    taught, held_out = (SceneMaker(each, recipe.composed_share) for each in libraries)
     network.to(processes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     for name in _FROZEN:
         network.backbone.get_submodule(name).requires_grad_(False)
@@ -66,7 +65,13 @@ def train_tracker(
 
     sampler = Sampler(taught, rows, (seed, processes.rank))
     loop = Loop(
-        network, optimiser, partial(tracking_loss, network, pairs=sampler.pairs), schedule, state, processes, "overlap"
+        network,
+        optimiser,
+        partial(tracking_loss, network, pairs=sampler.pairs, unrelated=libraries[0].is_varied),
+        schedule,
+        state,
+        processes,
+        "overlap",
     )
     processes.from_leader(lambda: run_folder.begin(work, recipe, state))
     loop.run(sampler, Sampler(held_out, rows, "held out"), work, options.workers)
@@ -76,19 +81,3 @@ def train_tracker(
     provenance |= {"sources": [each.credit for each in sources]}
     processes.from_leader(lambda: store.save_tracking_network(weights, network, provenance))
     return processes.from_leader(lambda: run_folder.finish(work, out)), state.scores
-
-
-def _split(
-    stores: Sequence[TrackStore], sources: Sequence[Source]
-) -> list[list[tuple[TrackStore, list[range], float]]]:
-    """The tracks to train on and those held out, by whole clips. A source of few clips is only trained on."""
-    sides: list[list[tuple[TrackStore, list[range], float]]] = [[], []]
-    fewest = min(_FEWEST_CLIPS, max(len(each.clips) for each in stores))
-    if fewest < 2:
-        raise ValueError("one source needs two or more labelled recordings or pictures, so that one can be held out")
-    for own, source in zip(stores, sources, strict=True):
-        order = sorted(own.clips, key=lambda clip: zlib.crc32(str(clip).encode()))
-        unseen = set(order[::_HELD_OUT_EVERY] if len(order) >= fewest else ())
-        for side, clips in zip(sides, (own.clips.keys() - unseen, unseen), strict=True):
-            side.append((own, [track for clip in sorted(clips) for track in own.clips[clip]], source.share))
-    return sides

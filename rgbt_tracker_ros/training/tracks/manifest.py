@@ -14,7 +14,7 @@ from rgbt_tracker_ros.files import read_yaml
 from rgbt_tracker_ros.tracking.frame import CAMERAS
 
 FORMAT_VERSION = 1
-FORMS = ("masks", "voc", "yolo", "boxes", "corners", "mot", "matlab")
+FORMS = ("masks", "voc", "yolo", "boxes", "corners", "mot", "matlab", "mask stack")
 HOST = "https://github.com"
 
 ClipFiles = dict[str, list[Path]]  # under "labels" and each camera
@@ -32,6 +32,7 @@ class PublicSet:
     form: str
     rgb: str = ""
     thermal: str = ""
+    labels_at: list[str] = field(default_factory=list)
     names: str = "[^/]+"
     without: list[list[str]] = field(default_factory=list)
     share: float = 1.0
@@ -41,8 +42,9 @@ class PublicSet:
     labelled_sizes: Mapping[str, list[int]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]* '[0-9a-f]{7,40}'", f"{self.repository} {self.commit!r}"):
-            raise ValueError(f"{self.name} needs a repository as OWNER/NAME, and a commit as its hash in quotes")
+        for origin in filter(None, ([self.repository, self.commit], self.labels_at)):
+            if not re.fullmatch(r"\['\w[\w.-]*/\w[\w.-]*', '[0-9a-f]{7,40}'\]", repr(origin)):
+                raise ValueError(f"{self.name} needs a repository as OWNER/NAME, and a commit as its hash in quotes")
         if self.form not in FORMS:
             raise ValueError(f"the form of {self.name} must be one of {', '.join(FORMS)}, not {self.form!r}")
         if len(self.patterns) < 2 or any(each.count("{}") != 1 for each in self.patterns.values()):
@@ -81,35 +83,46 @@ def read_manifest(path: Path) -> list[PublicSet]:
 
 @contextmanager
 def checked_out(public: PublicSet, clones: Path) -> Iterator[dict[str, ClipFiles]]:
-    """The files of each clip that has them all, in a temporary folder. It is cloned if `clones` lacks it."""
-    clone = clones / public.repository.replace("/", "+")
+    """The files of each clip that has them all, in a temporary folder."""
+    clips: dict[str, ClipFiles] = {}
+    with tempfile.TemporaryDirectory(prefix="rgbt_tracker_") as scratch:
+        for key, pattern in public.patterns.items():
+            repository, commit = (key == "labels" and public.labels_at) or (public.repository, public.commit)
+            specs = [f":(glob){pattern.format(name)}" for name in public.labelled_sizes or "*"]
+            _git(
+                "-C",
+                _clone(repository, clones),
+                "archive",
+                "--output",
+                archive := Path(scratch, "files.tar"),
+                commit,
+                "--",
+                *specs,
+            )
+            with tarfile.open(archive) as files:
+                for member in sorted(files, key=lambda each: each.name):
+                    if (
+                        member.isfile()
+                        and (place := public.place_of(member.name))
+                        and (content := files.extractfile(member))
+                    ):
+                        paths = clips.setdefault(place[0], {}).setdefault(key, [])
+                        # Only its last name is used, so nothing lands outside the folder.
+                        folder = paths[0].parent if paths else Path(tempfile.mkdtemp(dir=scratch))
+                        paths.append(folder / Path(member.name).name)
+                        paths[-1].write_bytes(content.read())
+            archive.unlink()
+        yield {name: paths for name, paths in sorted(clips.items()) if paths.keys() == public.patterns.keys()}
+
+
+def _clone(repository: str, clones: Path) -> Path:
+    clone = clones / repository.replace("/", "+")
     if not clone.exists():
         clones.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=clones) as scratch:  # A killed clone must not pass for a whole one.
-            _git("clone", "--bare", f"{HOST}/{public.repository}", partial := Path(scratch, "clone"))
+            _git("clone", "--bare", f"{HOST}/{repository}", partial := Path(scratch, "clone"))
             partial.rename(clone)
-    clips: dict[str, ClipFiles] = {}
-    with tempfile.TemporaryDirectory(prefix="rgbt_tracker_") as scratch:
-        specs = [
-            f":(glob){pattern.format(name)}"
-            for pattern in public.patterns.values()
-            for name in public.labelled_sizes or "*"
-        ]
-        _git("-C", clone, "archive", "--output", archive := Path(scratch, "files.tar"), public.commit, "--", *specs)
-        with tarfile.open(archive) as files:
-            for member in sorted(files, key=lambda each: each.name):
-                if (
-                    member.isfile()
-                    and (place := public.place_of(member.name))
-                    and (content := files.extractfile(member))
-                ):
-                    paths = clips.setdefault(place[0], {}).setdefault(place[1], [])
-                    # Only its last name is used, so nothing lands outside the folder.
-                    folder = paths[0].parent if paths else Path(tempfile.mkdtemp(dir=scratch))
-                    paths.append(folder / Path(member.name).name)
-                    paths[-1].write_bytes(content.read())
-        archive.unlink()
-        yield {name: paths for name, paths in sorted(clips.items()) if paths.keys() == public.patterns.keys()}
+    return clone
 
 
 def _git(*words: str | Path) -> None:

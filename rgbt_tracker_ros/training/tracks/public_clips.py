@@ -1,17 +1,18 @@
 """The public sets' files as clips, whichever form their labels have."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import cv2
 import numpy as np
+from scipy.io import loadmat
 
 from rgbt_tracker_ros.data.labels.label_files import read_labels
 from rgbt_tracker_ros.data.labels.tables import read_table
 from rgbt_tracker_ros.data.readers.video import VIDEO_SUFFIXES, Video
 from rgbt_tracker_ros.tracking.box import Box
-from rgbt_tracker_ros.training.scenes.pictures import Picture, read_picture
+from rgbt_tracker_ros.training.scenes.pictures import Picture, read_picture, shrunk
 from rgbt_tracker_ros.training.tracks.clips import (
     Clip,
     LabelledFrame,
@@ -23,7 +24,7 @@ from rgbt_tracker_ros.training.tracks.clips import (
 )
 from rgbt_tracker_ros.training.tracks.manifest import ClipFiles, PublicSet
 
-_LINK_OVERLAP = 0.5
+_LINK_OVERLAP, _MASK_PIXELS = 0.5, 96
 _LONGEST_STEP = 25.0  # Pixels. A label that leaps farther has passed to another thing in the sky.
 
 
@@ -32,16 +33,25 @@ def public_clip(public: PublicSet, name: str, files: ClipFiles) -> Clip:
     first = next(iter(paths.values()))
     if public.form in ("masks", "voc") and len(first) == 1:
         return [still({camera: each[0] for camera, each in paths.items()}, Picture(first[0], labels[0], False))]
-    if public.form in ("masks", "yolo"):
-        by_stem = {path.stem: path for path in labels}
-        own = [by_stem.get(path.stem) for path in first]
-        boxes = _linked(own, read_picture(first[0]).shape[1::-1]) if public.form == "yolo" else map(_mask_box, own)
+    by_stem = {path.stem: path for path in labels}
+    own = [by_stem.get(path.stem) for path in first]
+    marks: Iterable[tuple]
+    if public.form == "masks":
+        marks = (_masked(read_picture(path).max(2) if path else None) for path in own)
+    elif public.form == "mask stack":
+        marks = map(_masked, np.moveaxis(loadmat(labels[0])["part_mask"], 2, 0).copy())
     else:
-        boxes = _listed(public.form, labels[0])
+        marks = zip(
+            _linked(own, read_picture(first[0]).shape[1::-1])
+            if public.form == "yolo"
+            else _listed(public.form, labels[0])
+        )
     images: Iterator[dict[str, np.ndarray]] = itertools.islice(_images(paths), public.skip, None)
     if size := public.labelled_sizes.get(name):
         images = ({camera: _restored(each, size, public.padded) for camera, each in frame.items()} for frame in images)
-    return itertools.islice(map(LabelledFrame, images, boxes), 0, None, public.every)
+    return itertools.islice(
+        (LabelledFrame(frame, *mark) for frame, mark in zip(images, marks, strict=False)), 0, None, public.every
+    )
 
 
 def _images(paths: Mapping[str, list[Path]]) -> Iterator[dict[str, np.ndarray]]:
@@ -87,9 +97,13 @@ def _matlab_boxes(path: Path) -> Iterator[dict[int, Box]]:
         yield {number: box} if box else {}
 
 
-def _mask_box(path: Path | None) -> dict[int, Box]:
-    box = path and box_or_none(cv2.boundingRect(read_picture(path).max(2)))
-    return {0: box} if box else {}
+def _masked(mask: np.ndarray | None) -> tuple[dict[int, Box], dict[int, np.ndarray]]:
+    """The boxes and the masks of a frame that has one thing, or none."""
+    if mask is None or not mask.any():
+        return {}, {}
+    x, y, width, height = cv2.boundingRect(mask)
+    own = 255 * (mask[y : y + height, x : x + width] > 0).view(np.uint8)
+    return {0: Box(x, y, width, height)}, {0: shrunk(own, _MASK_PIXELS / max(width, height))}
 
 
 def _linked(paths: list[Path | None], size: tuple[int, ...]) -> Iterator[dict[int, Box]]:

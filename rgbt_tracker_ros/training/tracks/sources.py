@@ -38,7 +38,9 @@ class Source(NamedTuple):
 
     def store(self, cache: Path) -> TrackStore:
         try:
-            return TrackStore(cache / f"{self.identity}.patches", partial(self.clips, cache / "clones"))
+            return TrackStore(
+                cache / f"{self.identity}.patches", partial(self.clips, cache / "clones"), bool(self.public)
+            )
         except ValueError as error:
             raise ValueError(f"{self.name}: {error}") from error
 

@@ -46,14 +46,15 @@ class TrackStore:
     rows: has the fields of `_ROW`. tracks: the rows of each. clips: the tracks of each.
     """
 
-    def __init__(self, path: Path, clips: Callable[[], Iterable[Clip]]) -> None:
-        """`clips` is called only if `path` does not hold the store yet."""
+    def __init__(self, path: Path, clips: Callable[[], Iterable[Clip]], varied: bool = False) -> None:
+        """`clips` is called only if `path` does not hold the store yet. varied: no thing is in many of its videos."""
         self._path, index = path, path.with_suffix(".npy")
         if not (index.is_file() and path.is_file()):
             _write(path, index, clips())
         self.rows = np.load(index, allow_pickle=False)
         starts = np.flatnonzero(np.diff(self.rows["clip"]) | np.diff(self.rows["id"])) + 1
         self.tracks = [range(*ends) for ends in zip([0, *starts], [*starts, len(self.rows)], strict=True)]
+        self.varied = varied or len(self.tracks) == len(self.rows)
         self.clips: dict[int, list[range]] = {}
         for track in self.tracks:
             self.clips.setdefault(int(self.rows["clip"][track[0]]), []).append(track)
@@ -72,6 +73,16 @@ class TrackStore:
 
     def box(self, row: int) -> Box:
         return Box(*self.rows["box"][row].tolist())
+
+    def pixels(self, row: int) -> float:
+        """How many its patch has."""
+        box, window = self.rows["box"][row], self.rows["window"][row]
+        return float(window[2] * window[3] * min(_TARGET_PIXELS**2 / (box[2] * box[3]), 1))
+
+    def coexist(self, track: range, other: range) -> bool:
+        """Whether two tracks of one clip share some time. If not, they may be one thing whose id was broken."""
+        frames = self.rows["frame"]
+        return frames[track[0]] <= frames[other[-1]] and frames[other[0]] <= frames[track[-1]]
 
     def row_at(self, track: range, other: int) -> int | None:
         """The track's row on the frame of the row `other`, which is of the same clip."""

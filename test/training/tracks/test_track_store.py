@@ -2,18 +2,21 @@
 
 import re
 import subprocess
+from random import Random
 
 import cv2
 import numpy as np
 import pytest
 import yaml
 from recordings import picture, write_frames, write_rows, write_video
+from scipy.io import savemat
 from training_tools import VOC
 
 from rgbt_tracker_ros import Box
 from rgbt_tracker_ros.data.recording import SourceOptions
 from rgbt_tracker_ros.resources import resource_path
 from rgbt_tracker_ros.training.tracks import manifest
+from rgbt_tracker_ros.training.tracks.library import whole
 from rgbt_tracker_ros.training.tracks.sources import find_sources
 
 BOXES = [Box(20 + 2 * index, 16, 20, 24) for index in range(6)]
@@ -107,6 +110,28 @@ def test_a_padded_video_is_brought_back_to_the_frames_that_were_labelled(reposit
     assert all(bright_box(store.patch(row), "rgb").iou(box) > 0.85 for row, box in enumerate(wanted))
 
 
+def test_a_stack_of_masks_may_lie_in_another_repository(repository, tmp_path):
+    write_video(repository / "walk.avi", BOXES, "rgb")
+    (labels := repository.with_name("labels")).mkdir()
+    masks = [picture(box, "thermal") > 125 for box in BOXES]
+    savemat(labels / "walk.mat", {"part_mask": np.dstack(masks).astype(np.uint8)})
+    fields = {"labels": "{}.mat", "form": "mask stack", "labels_at": ["owner/labels", commit(labels)]}
+    store = stored(listed(repository, rgb="{}.avi", **fields), tmp_path / "cache")
+    assert boxes_of(store) == [BOXES] and store.patch(3).mask.min() == 255
+
+
+def test_only_what_is_in_view_with_a_users_target_is_its_rival(tmp_path):
+    for name, spans in {"one": [range(3), range(3, 6)], "two": [range(6), range(2, 4)]}.items():
+        write_frames(tmp_path / "walks" / name / "infrared", BOXES, "thermal")
+        rows = [
+            (frame + 1, id, 30 * id, 17, 20, 24, 1, -1, -1, -1) for id, span in enumerate(spans, 1) for frame in span
+        ]
+        write_rows(tmp_path / "walks" / name / "gt.txt", sorted(rows))
+    store, random = stored(tmp_path / "walks", tmp_path / "cache"), Random(0)
+    rivals = [{whole([store], [1.0]).rival(random, store, track) for _ in range(20)} - {None} for track in store.tracks]
+    assert rivals == [set(), set(), {store.tracks[3]}, {store.tracks[2]}]
+
+
 def test_a_still_keeps_both_cameras(repository, tmp_path):
     for camera in ("rgb", "thermal"):
         cv2.imwrite(str(repository / f"p_{camera}.png"), picture(Box(40, 30, 40, 60), camera, (160, 120)))
@@ -131,6 +156,7 @@ def test_a_store_is_built_once(repository, tmp_path):
         ({"repository": "--upload-pack=x/y"}, "OWNER/NAME"),
         ({"repository": "../set"}, "OWNER/NAME"),
         ({"commit": "main"}, "hash in quotes"),
+        ({"labels_at": ["--upload-pack=x/y", "0123456"]}, "OWNER/NAME"),
         ({"commit": 1234567}, "hash in quotes"),
         ({"commit": "0123456789ab"}, "A set: git -C"),
         ({"repository": "owner/other"}, "A set: git clone"),
