@@ -48,12 +48,12 @@ class SearchRegion(NamedTuple):
             math.log(box.height / height),
         )
 
-    def context(self, first: "SearchRegion", thermal: bool, scale: float = 1.0) -> list[float]:
-        """The network's, for a camera that has `scale` pixels to each of the box's. `first` is the first box's."""
+    def context(self, first: "SearchRegion", thermal: bool) -> list[float]:
+        """What the network is told of this region. `first` is the first box's."""
         sizes = (
             math.log(size / side) for each in (self, first) for size, side in zip(each.size, each.extent, strict=True)
         )
-        return [*sizes, math.log(min(scale * math.sqrt(math.prod(self.extent)) / NETWORK_PIXELS, 1)), thermal]
+        return [*sizes, math.log(min(math.sqrt(math.prod(self.extent)) / NETWORK_PIXELS, 1)), thermal]
 
     def geometry(self, image: Box, first: Box, scale: float = 1.0) -> list[float]:
         """`Controls` from size to growth, for a camera that has `scale` pixels to each of the box's."""

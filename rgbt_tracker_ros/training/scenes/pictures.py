@@ -17,7 +17,7 @@ from rgbt_tracker_ros.tracking.box import Box
 
 _SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 _MASK_FOLDER = re.compile("mask|label", re.IGNORECASE)
-_CUT_OUT_PIXELS = 96
+CUT_OUT_PIXELS = 96
 _CACHED_PICTURES = 16_384  # Their cut-outs take about 25 kB each.
 _MIN_AREA, _MIN_SIDE, _MAX_ASPECT, _MIN_FILL = 100, 4, 6.0, 0.2
 _GREY_SAMPLES = 9
@@ -123,7 +123,7 @@ def read_cut_outs(picture: Picture) -> list[CutOut]:
             if part and area >= least and _is_trackable(width, height):
                 window = np.s_[y : y + height, x : x + width]
                 pixels = np.dstack([image[window], 255 * (parts[window] == part).view(np.uint8)])
-                cut_outs.append(CutOut(shrunk(pixels, _CUT_OUT_PIXELS / max(width, height)), Box(x, y, width, height)))
+                cut_outs.append(CutOut(shrunk(pixels, CUT_OUT_PIXELS / max(width, height)), Box(x, y, width, height)))
     return cut_outs
 
 

@@ -39,12 +39,9 @@ class Library:
             "mask": pool(lambda store, track: store.has(track[0], "mask"), variety=0.5),
         }
 
-    def has(self, kind: str) -> bool:
-        return bool(self._pools[kind].tracks)
-
     def draw(self, random: Random, kind: str = "any") -> tuple[TrackStore, range]:
         """A track that has "rgb", "thermal" or a "mask". Any, if there is none of that kind."""
-        pool = self._pools[kind if self.has(kind) else "any"]
+        pool = self._pools[kind if self._pools[kind].tracks else "any"]
         return random.choices(pool.tracks, cum_weights=pool.totals)[0]
 
     def scenery(self, random: Random, camera: str) -> Patch:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from rgbt_tracker_ros.files import read_yaml
 from rgbt_tracker_ros.tracking.frame import CAMERAS
@@ -89,30 +90,24 @@ def checked_out(public: PublicSet, clones: Path) -> Iterator[dict[str, ClipFiles
         for key, pattern in public.patterns.items():
             repository, commit = (key == "labels" and public.labels_at) or (public.repository, public.commit)
             specs = [f":(glob){pattern.format(name)}" for name in public.labelled_sizes or "*"]
-            _git(
-                "-C",
-                _clone(repository, clones),
-                "archive",
-                "--output",
-                archive := Path(scratch, "files.tar"),
-                commit,
-                "--",
-                *specs,
-            )
-            with tarfile.open(archive) as files:
-                for member in sorted(files, key=lambda each: each.name):
-                    if (
-                        member.isfile()
-                        and (place := public.place_of(member.name))
-                        and (content := files.extractfile(member))
-                    ):
-                        paths = clips.setdefault(place[0], {}).setdefault(key, [])
-                        # Only its last name is used, so nothing lands outside the folder.
-                        folder = paths[0].parent if paths else Path(tempfile.mkdtemp(dir=scratch))
-                        paths.append(folder / Path(member.name).name)
-                        paths[-1].write_bytes(content.read())
-            archive.unlink()
+            for path, content in _files_at(_clone(repository, clones), commit, specs, Path(scratch)):
+                if place := public.place_of(path):
+                    paths = clips.setdefault(place[0], {}).setdefault(key, [])
+                    # Only its last name is used, so nothing lands outside the folder.
+                    folder = paths[0].parent if paths else Path(tempfile.mkdtemp(dir=scratch))
+                    paths.append(folder / Path(path).name)
+                    paths[-1].write_bytes(content.read())
         yield {name: paths for name, paths in sorted(clips.items()) if paths.keys() == public.patterns.keys()}
+
+
+def _files_at(clone: Path, commit: str, specs: list[str], scratch: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """The path and the content of each plain file that fits git's `specs`, in the order of the paths."""
+    _git("-C", clone, "archive", "--output", archive := scratch / "files.tar", commit, "--", *specs)
+    with tarfile.open(archive) as files:
+        for member in sorted(files, key=lambda each: each.name):
+            if member.isfile() and (content := files.extractfile(member)):
+                yield member.name, content
+    archive.unlink()
 
 
 def _clone(repository: str, clones: Path) -> Path:

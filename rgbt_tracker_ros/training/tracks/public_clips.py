@@ -12,7 +12,7 @@ from rgbt_tracker_ros.data.labels.label_files import read_labels
 from rgbt_tracker_ros.data.labels.tables import read_table
 from rgbt_tracker_ros.data.readers.video import VIDEO_SUFFIXES, Video
 from rgbt_tracker_ros.tracking.box import Box
-from rgbt_tracker_ros.training.scenes.pictures import Picture, read_picture, shrunk
+from rgbt_tracker_ros.training.scenes.pictures import CUT_OUT_PIXELS, Picture, read_picture, shrunk
 from rgbt_tracker_ros.training.tracks.clips import (
     Clip,
     LabelledFrame,
@@ -24,7 +24,7 @@ from rgbt_tracker_ros.training.tracks.clips import (
 )
 from rgbt_tracker_ros.training.tracks.manifest import ClipFiles, PublicSet
 
-_LINK_OVERLAP, _MASK_PIXELS = 0.5, 96
+_LINK_OVERLAP = 0.5
 _LONGEST_STEP = 25.0  # Pixels. A label that leaps farther has passed to another thing in the sky.
 
 
@@ -103,7 +103,7 @@ def _masked(mask: np.ndarray | None) -> tuple[dict[int, Box], dict[int, np.ndarr
         return {}, {}
     x, y, width, height = cv2.boundingRect(mask)
     own = 255 * (mask[y : y + height, x : x + width] > 0).view(np.uint8)
-    return {0: Box(x, y, width, height)}, {0: shrunk(own, _MASK_PIXELS / max(width, height))}
+    return {0: Box(x, y, width, height)}, {0: shrunk(own, CUT_OUT_PIXELS / max(width, height))}
 
 
 def _linked(paths: list[Path | None], size: tuple[int, ...]) -> Iterator[dict[int, Box]]:
