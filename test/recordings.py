@@ -8,9 +8,10 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
 
-from rgbt_tracker_ros import Box, TargetResult, TrackState
+from rgbt_tracker_ros import Box
 from rgbt_tracker_ros.data.bag_writer import header_of, message_of, polygon_of
 from rgbt_tracker_ros.data.readers.bag_files import typestore
+from rgbt_tracker_ros.evaluation.runner.opencv_trackers import Baseline
 from rgbt_tracker_ros.evaluation.runner.trackers import Live
 from rgbt_tracker_ros.rig.encoding import compressed_fields, image_fields
 
@@ -103,7 +104,7 @@ def write_entries(path, entries, kind="mcap", compression=None):
     return path
 
 
-class BrightSpot:
+class BrightSpot(Baseline):
     """Finds the square in the reference camera."""
 
     cameras, device = ("rgb", "thermal"), "cpu"
@@ -111,27 +112,16 @@ class BrightSpot:
     def __init__(self, still):
         self.still = still
 
-    def warm_up(self):
-        pass
-
-    def reset(self):
-        self.targets = []
-
     def add(self, frame, box, displace=False):
         self.box = box
-        return self._report(True)[0].id
+        return self._report(box, True)[0].id
 
     def update(self, frame, detections=None):
         image = next(each for each in (frame.image(frame.reference), frame.thermal) if each is not None)
         found = cv2.boundingRect((np.atleast_3d(image).max(axis=2) > 150).astype(np.uint8))
         if found[2] and not self.still:
             self.box = Box(*found)
-        return self._report(found[2] > 0)
-
-    def _report(self, found):
-        state = TrackState.TRACKING if found else TrackState.LOST
-        self.targets = [TargetResult(self.box, float(found), state, np.zeros((1, 1), np.float32), {}, id=1)]
-        return self.targets
+        return self._report(self.box, found[2] > 0)
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from rgbt_tracker_ros.tracking.frame import CAMERAS, Frame
 from rgbt_tracker_ros.tracking.region import SearchRegion
 from rgbt_tracker_ros.training.confidence.moment import Moment, spell
 from rgbt_tracker_ros.training.confidence.paths import Paths
+from rgbt_tracker_ros.training.tracker.casting import cut_outs, draw_contrast
 from rgbt_tracker_ros.training.tracker.layers import (
     Layer,
     backdrop,
@@ -137,17 +138,15 @@ class Video:
         self, store: TrackStore, track: range, path: np.ndarray, size: float, look: int, wildness: float
     ) -> list[Layer]:
         """A cut-out on that path, which turns, nears and changes its shape."""
-        random, rows = self._random, self._rows(track[:: len(track) // 30 + 1])
-        things = {row: sprite(store.patch(row)) for row in set(rows)}
-        angles, shapes, nearing = (
+        random, (things, shapes) = self._random, cut_outs(store, self._rows(track[:: len(track) // 30 + 1]))
+        angles, stretches, nearing = (
             gain * random.exponential(0.05 + 0.3 * wildness) * self._paths.course(1.0) for gain in (1, 0.6, 0.7)
         )
-        shapes += np.log([store.box(row).width / store.box(row).height for row in rows]).clip(-1.3, 1.3)
-        widths, heights = size * np.exp(nearing.clip(-0.8, 0.8) + np.outer([0.5, -0.5], shapes))
+        widths, heights = size * np.exp(nearing.clip(-0.8, 0.8) + np.outer([0.5, -0.5], stretches + shapes))
         widths *= random.choice([-1, 1])
         return [
-            Layer(things[row], placed(*place, *pose), look)
-            for row, place, *pose in zip(rows, path, widths, heights, angles, strict=True)
+            Layer(thing, placed(*place, *pose), look)
+            for thing, place, *pose in zip(things, path, widths, heights, angles, strict=True)
         ]
 
     def _neighbour(self, path: np.ndarray, twins: float = 0.35) -> list[Layer]:
@@ -168,14 +167,12 @@ class Video:
 
     def _scenery(self, camera: str) -> Layer:
         """Any backdrop."""
-        random, dull = self._random, self._random.random() < (0.6 if camera == "thermal" else 0.2)
+        random = self._random
         patch, side = self._library.scenery(self._draws, camera), self._view * random.uniform(0.7, 1.5)
         if random.random() < _CLOUDY_SHARE:
             clouds = cv2.GaussianBlur(_GRAIN, (0, 0), log_uniform(random, 1.5, 7))
             patch = patch._replace(images={"rgb": cv2.convertScaleAbs(clouds, None, 40 / clouds.std(), 128)})
-        return Layer(
-            scenery(self._draws, patch, log_uniform(random, 0.06, 0.7) if dull else 1), placed(0, 0, side, side)
-        )
+        return Layer(scenery(self._draws, patch, draw_contrast(self._draws, camera)), placed(0, 0, side, side))
 
     def _hide(self, real: bool) -> None:
         """For a while it is behind something, out of view, or gone."""

@@ -1,6 +1,7 @@
 """Drawing a scene's parts from the library: its target, and what lies behind, beside and before that."""
 
 import math
+from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from rgbt_tracker_ros.training.tracker.layers import (
     scenery,
     sprite,
 )
-from rgbt_tracker_ros.training.tracker.shots import SHOTS
+from rgbt_tracker_ros.training.tracker.shots import SHOTS, log_uniform
 from rgbt_tracker_ros.training.tracks.library import Library
 from rgbt_tracker_ros.training.tracks.store import TrackStore
 
@@ -26,6 +27,9 @@ from rgbt_tracker_ros.training.tracks.store import TrackStore
 _SIDES, _PROMINENCES = (5, 8, 20), (3.0, 2.0, 0.8)
 _TRIES = 4
 _MARK_SIDE = 48  # pixels
+_MARKED_ODDS, _SMALL_MARKED_ODDS = 0.04, 0.12
+_DULL_ODDS = {"rgb": 0.2, "thermal": 0.6, "spot": 0.8}
+_MOST_STRETCH = 1.3
 
 
 class Lead(NamedTuple):
@@ -99,11 +103,18 @@ def draw_bystander(random: Random, library: Library, lead: Lead, look: int = 0, 
     return Bystander(Layer(thing, np.eye(3), look + tint), random.uniform(0, 2 * math.pi), random.uniform(0.35, 1.5))
 
 
-def draw_foreground(random: Random, library: Library, marked_odds: float) -> Foreground:
+def draw_foreground(random: Random, library: Library, small: bool = False) -> Foreground:
+    """A `small` target is more often under a mark, which can take its place."""
     count = random.choice((1, 1, 2, 3, 5)) * (random.random() < 0.2)
     things = [sprite(store.patch(track[0])) for store, track in (library.draw(random) for _ in range(count))]
     posts = [(each, random.uniform(0.06, 0.3), random.gauss(0, random.choice((0.05, 0.8)))) for each in things]
-    return Foreground(posts, marking(random) if random.random() < marked_odds else None)
+    marked = random.random() < (_SMALL_MARKED_ODDS if small else _MARKED_ODDS)
+    return Foreground(posts, marking(random) if marked else None)
+
+
+def draw_contrast(random: Random, kind: str) -> float:
+    """Of a backdrop in that camera, or behind a "spot"."""
+    return log_uniform(random, 0.06, 0.7) if random.random() < _DULL_ODDS[kind] else 1.0
 
 
 def draw_scenery(random: Random, library: Library, camera: str, own: Layer, contrast: float = 1.0) -> Layer:
@@ -114,6 +125,13 @@ def draw_scenery(random: Random, library: Library, camera: str, own: Layer, cont
         if prominence([layer := Layer(thing, placed(0, 0, side, side)), own], camera) > 1.2:
             break
     return layer
+
+
+def cut_outs(store: TrackStore, rows: Sequence[int]) -> tuple[list[Thing], list[float]]:
+    """Each row's sprite, and its shape: the log of width over height."""
+    sprites = {row: sprite(store.patch(row)) for row in set(rows)}
+    shapes = [math.log(box.width / box.height) for box in map(store.box, rows)]
+    return [sprites[row] for row in rows], [min(max(each, -_MOST_STRETCH), _MOST_STRETCH) for each in shapes]
 
 
 def _moments(random: Random, track: range) -> list[int]:

@@ -5,7 +5,7 @@ from random import Random
 from typing import NamedTuple
 
 from rgbt_tracker_ros.training.tracker import casting
-from rgbt_tracker_ros.training.tracker.layers import Layer, Thing, faded, moved_joints, placed, posed, spot, sprite
+from rgbt_tracker_ros.training.tracker.layers import Layer, Thing, faded, moved_joints, placed, posed, spot
 from rgbt_tracker_ros.training.tracker.shots import (
     IMPOSTOR_ODDS,
     SHOTS,
@@ -37,10 +37,10 @@ class _Figure(NamedTuple):
 def composed_scene(random: Random, library: Library) -> Scene:
     camera = "thermal" if random.random() < 0.45 else "rgb"
     lead = casting.draw_lead(random, library, "thermal" if camera == "thermal" and random.random() < 0.6 else "mask")
-    things, shapes, side, is_spot, wildness, contrast = _draw_figure(random, lead, camera == "thermal")
+    things, shapes, side, is_spot, wildness, contrast = _draw_figure(random, lead, camera)
     look, looseness, pace = 10 * random.randrange(10**6), Looseness.draw(random, side), random.choice((0, 0.5, 1, 1.5))
     others = [casting.draw_bystander(random, library, lead, look) for _ in range(random.choice((0, 0, 1, 1, 2, 3)))]
-    foreground = casting.draw_foreground(random, library, 0.12 if side < SMALL else 0.04)
+    foreground = casting.draw_foreground(random, library, side < SMALL)
     angle, stretch, mirror = random.gauss(0, 0.1), 0.0, 1
     shots, present, stand_ins = [], True, list[Layer]()
     for index, (thing, shape) in enumerate(zip(things, shapes, strict=True)):
@@ -70,19 +70,17 @@ def composed_scene(random: Random, library: Library) -> Scene:
     return Scene(shots, (camera,), True)
 
 
-def _draw_figure(random: Random, lead: casting.Lead, thermal: bool) -> _Figure:
-    store, rows = lead.store, lead.rows
-    sprites = {row: sprite(store.patch(row)) for row in set(rows)}
-    things = [sprites[row] for row in rows]
-    shapes = [min(max(math.log(box.width / box.height), -1.3), 1.3) for box in map(store.box, rows)]
+def _draw_figure(random: Random, lead: casting.Lead, camera: str) -> _Figure:
     side = log_uniform(random, 3, SMALL) if random.random() < 0.25 else random.uniform(SMALL, 60)
     wildness = random.choice((0.15, 0.5, 1, 1.5))
-    if is_spot := side < SMALL and random.random() < (0.65 if thermal else 0.2):
+    if is_spot := side < SMALL and random.random() < (0.65 if camera == "thermal" else 0.2):
         things, side, shapes = [spot(random)] * SHOTS, max(side, 5), [random.gauss(0, 0.15)] * SHOTS
-    elif store.has(rows[0], "mask") and random.random() < 0.6:
-        things = _posing(random, things)
-    dull = random.random() < (0.8 if is_spot else 0.6 if thermal else 0.2)
-    return _Figure(things, shapes, side, is_spot, wildness, log_uniform(random, 0.06, 0.7) if dull else 1.0)
+    else:
+        things, shapes = casting.cut_outs(lead.store, lead.rows)
+        if lead.store.has(lead.rows[0], "mask") and random.random() < 0.6:
+            things = _posing(random, things)
+    contrast = casting.draw_contrast(random, "spot" if is_spot else camera)
+    return _Figure(things, shapes, side, is_spot, wildness, contrast)
 
 
 def _posing(random: Random, things: list[Thing]) -> list[Thing]:

@@ -23,7 +23,6 @@ from rgbt_tracker_ros.training.tracks.library import Library
 from rgbt_tracker_ros.training.tracks.store import TrackStore
 
 _VANISHING_ODDS = (0.0, 0.02, 0.03, 0.12)  # in each shot
-_MARKED_ODDS = 0.04
 
 
 def real_scene(random: Random, library: Library) -> Scene:
@@ -31,7 +30,7 @@ def real_scene(random: Random, library: Library) -> Scene:
     still, scale, mirror = len(track) == 1, _distance(random, lead, rows[0]), random.choice((-1, 1))
     looseness = Looseness.draw(random, scale * math.sqrt(store.box(rows[0]).area))
     bystanders = [casting.draw_bystander(random, library, lead) for _ in range(random.choice((0, 0, 0, 1, 1, 2)))]
-    foreground = casting.draw_foreground(random, library, _MARKED_ODDS)
+    foreground = casting.draw_foreground(random, library)
     shots, angle, rival = [], 0.0, None
     for index, row in enumerate(rows):
         if not (rival and random.random() < STAYING_ODDS):
