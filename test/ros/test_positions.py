@@ -120,7 +120,8 @@ def test_a_controller_hears_only_what_is_tracked_and_measured_and_odometry_has_t
     r.spin(0.3)
     stamps = {name: [stamp_of(each) for each in received] for name, received in heard.items()}
     tracking = [stamp_of(each) for each in r.got["status"] if each.status[0].message == "TRACKING"]
-    assert stamps["bearing"] == tracking and stamps["bearing_rate"] == tracking[1:]
+    in_a_row = [stamp_at(index) for index in range(1, 24) if {stamp_at(index - 1), stamp_at(index)} <= set(tracking)]
+    assert stamps["bearing"] == tracking and stamps["bearing_rate"] == in_a_row
     assert tracking[:16] == [stamp_at(index) for index in range(16)] and stamp_at(16) not in tracking
     assert stamps["pose"] == tracking[:9]  # The last depth image serves for 0.25 s.
     assert stamps["odometry"][:17] == [stamp_at(index) for index in range(17)]

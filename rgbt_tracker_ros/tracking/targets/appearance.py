@@ -76,19 +76,10 @@ class Appearance:
             views[name].offset = x * box.width - along_x * lag, y * box.height - along_y * lag
         return views
 
-    def candidate(
-        self, images: Images, box: Box, spread: Pair, settings: CommonSettings, state: RuntimeState | None = None
-    ) -> Candidate | None:
-        """A place to look at, around the box, with its present state or a `snapshot`. None if no camera can."""
+    def candidate(self, images: Images, box: Box, spread: Pair, settings: CommonSettings) -> Candidate | None:
+        """A place to look at, around the box. None if no camera can."""
         images = covering({name: each for name, each in images.items() if name in self.cameras}, box)
-        return self._candidate(images, box, spread, settings, state) if images and not self.waits else None
-
-    def snapshot(self) -> RuntimeState:
-        """The step's state, which later frames leave as it is."""
-        return dict(self._state)
-
-    def restore(self, snapshot: RuntimeState) -> None:
-        self._state = dict(snapshot)
+        return self._candidate(images, box, spread, settings) if images and not self.waits else None
 
     def strangers(self, images: Images, sure: Candidate) -> Images:
         """The cameras to start afresh: new ones, and any that can see but has long missed what another is sure of."""
@@ -143,13 +134,11 @@ class Appearance:
         inputs["template_rate"] = candidate.each(1 - (1 - _TEMPLATE_RATE) ** frames)
         return Lesson(self, candidate, Row(inputs, candidate.state))
 
-    def _candidate(
-        self, images: Images, box: Box, spread: Pair, settings: CommonSettings, state: RuntimeState | None = None
-    ) -> Candidate:
+    def _candidate(self, images: Images, box: Box, spread: Pair, settings: CommonSettings) -> Candidate:
         names, known = self._running(images), images.keys() & self.cameras.keys()
         weights = [self.cameras[name].weight ** 2 + 1e-6 if name in known else 0 for name in names]
         region = SearchRegion.around(box, settings.search_scale, settings.squareness)
-        return Candidate(images, names, weights, region, self._first, spread, self._entries(names, state))
+        return Candidate(images, names, weights, region, self._first, spread, self._entries(names))
 
     def _take(self, candidate: Candidate, learnt: RuntimeState, settings: CommonSettings) -> list[Sequence[str]]:
         """Returns the cameras of each filter that is due. They take turns, so that no frame solves both."""
@@ -180,18 +169,17 @@ class Appearance:
         first = self._gate.cameras.index(names[0])
         return slice(first, first + len(names))
 
-    def _entries(self, names: Sequence[str], state: RuntimeState | None = None) -> RuntimeState:
-        state, slots = state or self._state, self._slots(names)
-        return (
-            state if len(names) == len(self._gate.cameras) else {entry: each[:, slots] for entry, each in state.items()}
-        )
+    def _entries(self, names: Sequence[str]) -> RuntimeState:
+        if len(names) == len(self._gate.cameras):
+            return self._state
+        return {entry: each[:, self._slots(names)] for entry, each in self._state.items()}
 
     def _assign(self, names: Sequence[str], changes: RuntimeState) -> None:
         for entry, values in changes.items():
             if values.shape == self._state[entry].shape:
                 self._state[entry] = values
             else:
-                self._state[entry] = self._state[entry][[0]]  # A copy, as snapshots share the old one.
+                self._state[entry] = self._state[entry][[0]]  # A copy, as entries may share one array.
                 self._state[entry][:, self._slots(names)] = values
 
 

@@ -13,7 +13,7 @@ from rgbt_tracker_ros.tracking.targets.candidate import Candidate
 
 _PEAK_ERROR = np.array([0.03, 0.03, np.inf, np.inf])  # in target sizes; a peak says nothing of the size
 _EXACT = np.full(4, 0.003)
-FAINT_PEAK, _CLEAR_PEAK = 0.4, 0.7
+_CLEAR_PEAK = 0.7
 
 
 @dataclass(eq=False)
@@ -40,8 +40,7 @@ class Hypothesis:
         motion.predict(1.0, (0, 0))
         return cls(motion, gate.clock - gate.interval, searched=True, confidence=0.0, score=0.0)
 
-    def follow_peak(self, candidate: Candidate, probability: float = 1.0) -> None:
-        probability *= min(max((candidate.peak - FAINT_PEAK) / (_CLEAR_PEAK - FAINT_PEAK), 0), 1)
+    def follow_peak(self, candidate: Candidate, probability: float) -> None:
         box = Box.from_centre(*candidate.peak_centre, *candidate.region.size)
         self.motion.see(box.moved(*self.peak_offset), _PEAK_ERROR, probability)
 

@@ -8,7 +8,6 @@ import numpy as np
 from rgbt_tracker_ros.tracking.box import Box
 from rgbt_tracker_ros.tracking.cameras.camera_image import Images
 from rgbt_tracker_ros.tracking.crop import Pair
-from rgbt_tracker_ros.tracking.runner import RuntimeState
 from rgbt_tracker_ros.tracking.targets.matching import CONTEXT, Patch, TemplateMatcher, cut_patch, summit
 
 _PIXELS = 150
@@ -29,12 +28,11 @@ class Keyframe:
     """A coarse picture around the target. `offset` is always the camera motion's, and `time` by the gate's clock.
 
     box: over the background, so less the offset. velocity: pixels a second. templates: the target in each camera.
-    state: the step's.
     """
 
-    def __init__(self, images: Images, box: Box, offset: Pair, time: float, state: RuntimeState) -> None:
+    def __init__(self, images: Images, box: Box, offset: Pair, time: float) -> None:
         self._matcher, self.box = TemplateMatcher(box), box.moved(-offset[0], -offset[1])
-        self.time, self.velocity, self.state = time, (0.0, 0.0), state
+        self.time, self.velocity = time, (0.0, 0.0)
         self.templates = {name: cut_patch(image, box) for name, image in images.items()}
         self._tiles = {
             name: self._matcher.tile(image, box.centre, _PIXELS, self.templates[name].contrast)

@@ -11,8 +11,8 @@ from rgbt_tracker_ros.tracking.targets.hypothesis import Hypothesis
 from rgbt_tracker_ros.tracking.targets.judge import LIKELY, Judge
 from rgbt_tracker_ros.tracking.targets.scan import Scan
 
-# Where it was heading, where it stood, a scan for it at that multiple of its size, or for it as it first was.
-_TURNS: tuple[str | float, ...] = ("heading", 1.0, "first", "place", 1.0, 0.6, "first", 1.65)
+# Each scan is for its picture in that keyframe, at so many times its size. No drift has spoilt the first.
+_TURNS = (("last", 1.0), ("first", 1.0), ("last", 1.0), ("last", 0.6), ("first", 1.0), ("last", 1.65))
 _SECOND_LOOK, _MORE_LOOKS, _MOST_LOOKS = 0.05, 0.1, 6  # The first two are the confidences that earn them.
 _LEAD = 0.25  # of confidence, with which a challenger takes over
 _SAME_OVERLAP = 0.6
@@ -23,7 +23,7 @@ class Search:
 
     def __init__(self, judge: Judge, gate: FrameGate) -> None:
         self._judge, self._gate, self._turns = judge, gate, cycle(_TURNS)
-        self._scans: dict[str | float, Scan] = {}
+        self._scans: dict[tuple[str, float], Scan] = {}
         self.challenger: Hypothesis | None = None
 
     def next(self, images: Images) -> Hypothesis | None:
@@ -51,16 +51,12 @@ class Search:
         return None
 
     def _place(self, images: Images) -> Box:
-        keyframe, offset, turn = self._judge.keyframe, self._gate.motion.offset, next(self._turns)
-        heading, bounds = keyframe.heading(offset, self._gate.clock), joint_bounds(images)
-        if turn in ("heading", "place"):
-            if (box := heading if turn == "heading" else keyframe.box.moved(*offset)).intersection(bounds):
-                return box
-            turn = 1.0
-        if turn == "first" and images.keys() <= self._judge.first.templates.keys():
-            keyframe = self._judge.first
-        if turn not in self._scans:
-            scale = 1.0 if isinstance(turn, str) else turn
-            self._scans[turn] = Scan(heading.resized(scale * keyframe.box.width, scale * keyframe.box.height), bounds)
+        first, keyframe = self._judge.first, self._judge.keyframe
+        heading, (age, scale) = keyframe.heading(self._gate.motion.offset, self._gate.clock), next(self._turns)
+        if age == "first" and images.keys() <= first.templates.keys():
+            keyframe = first
+        if (age, scale) not in self._scans:
+            box = heading.resized(scale * keyframe.box.width, scale * keyframe.box.height)
+            self._scans[age, scale] = Scan(box, joint_bounds(images))
         cameras = [(keyframe.templates[name], each) for name, each in images.items()]
-        return self._scans[turn].propose(cameras, heading.centre)
+        return self._scans[age, scale].propose(cameras, heading.centre)

@@ -16,16 +16,17 @@ from rgbt_tracker_ros.tracking.targets.appearance import Appearance, Lesson
 from rgbt_tracker_ros.tracking.targets.box_filter import BoxFilter
 from rgbt_tracker_ros.tracking.targets.candidate import Candidate
 from rgbt_tracker_ros.tracking.targets.confidence import ConfidenceModel
-from rgbt_tracker_ros.tracking.targets.hypothesis import FAINT_PEAK, Hypothesis
+from rgbt_tracker_ros.tracking.targets.hypothesis import Hypothesis
 from rgbt_tracker_ros.tracking.targets.judge import LIKELY, Judge
 from rgbt_tracker_ros.tracking.targets.keyframe import Keyframe
 from rgbt_tracker_ros.tracking.targets.lifecycle import Lifecycle
 from rgbt_tracker_ros.tracking.targets.search import Search
 
-# Between these, a confidence or a score takes a candidate from ignored to followed; and a confidence, to learnt.
+# Between these, a confidence takes a candidate from ignored to followed; and to learnt.
 _FOLLOWED, _LEARNT = (0.05, 0.3), (0.3, 0.9)
 # The filters alone may follow a target this likely, that keeps this share of its peak and leaps under so many sizes.
 _STEADY_CONFIDENCE, _STEADY_PEAK, _STEADY_SHIFT = 0.85, 0.8, 0.12
+_FAINT_PEAK = 0.4  # Under this, a target that has to wait for the network is doubted.
 _HIDDEN = 0.75  # Past this occlusion, the box shows whoever is in front.
 _TOUCHING = 0.3  # IoU
 _JUST_UNDER = 0.99
@@ -115,8 +116,7 @@ class Target:
         return self.look_at(challenger.motion, settings) if challenger else None
 
     def look_at(self, other: BoxFilter, settings: CommonSettings) -> Candidate | None:
-        """It uses what was known at the keyframe, which no drift has spoilt."""
-        return self.appearance.candidate(self._images, other.seen, other.spread, settings, self.judge.keyframe.state)
+        return self.appearance.candidate(self._images, other.seen, other.spread, settings)
 
     def urgency(self, candidate: Candidate, settings: CommonSettings) -> float:
         """How much it needs the network; 0 if the filters' answer will do."""
@@ -138,11 +138,10 @@ class Target:
             weights = self.judge(self.main, judged, search.challenger.score if search and search.challenger else 0.0)
             if self.main.confidence >= LIKELY:
                 self.appearance.weigh(judged, weights)
-        elif near.peak < FAINT_PEAK if near else not (gate.frozen or self.appearance.waits):
+        elif near.peak < _FAINT_PEAK if near else not (gate.frozen or self.appearance.waits):
             self.main.confidence = self.main.score = 0.0
         if search and (winner := search.contest(self.main, judged, far)):
             self.main, near, judged = winner, far, far
-            self.appearance.restore(self.judge.keyframe.state)
 
         if gate.frozen:
             self.life.pause(gate.dead)
@@ -184,8 +183,7 @@ class Target:
         """Toward the candidate, as far as it is likely to be the target."""
         main, life, probability = self.main, self.life, 0.0
         if candidate and life.occlusion < _HIDDEN:
-            belief = max(main.confidence, main.score * (not life.faded), not settings.detect_loss)
-            probability = float(np.interp(belief, _FOLLOWED, (0, 1)))
+            probability = float(np.interp(main.confidence, _FOLLOWED, (0, 1))) if settings.detect_loss else 1.0
             main.follow(candidate, probability) if judged else main.follow_peak(candidate, probability)
         if life.doubted:
             self.motion.slow_down((1 - probability) * self._gate.interval)
@@ -220,6 +218,4 @@ class Target:
         )
 
     def _keyframe(self, images: Images) -> Keyframe:
-        return Keyframe(
-            images, self.motion.seen, self._gate.motion.offset, self._gate.clock, self.appearance.snapshot()
-        )
+        return Keyframe(images, self.motion.seen, self._gate.motion.offset, self._gate.clock)
